@@ -294,3 +294,36 @@ fn a_day_without_records_is_loaded_and_rows_count_on() {
         assert_eq!(scratch.folders()[""][2], json!({"n": 2, "_row": 3}));
     }
 }
+
+#[test]
+fn an_input_that_could_not_be_fetched_is_not_taken_for_loaded() {
+    let scratch = Scratch::new();
+    scratch.write("a.xml", plain(0..2)).write("in/a.csv", "path\na.xml\n").write("in/b.csv", "path\nb.xml\n");
+    let skip = ["in", "--from-column", "path", "--column-holds", "path", "-r", "r", "--on-error", "skip"];
+    let append = [&skip[..], &["--append"]].concat();
+    scratch.load(&append).succeeds().says(&["left for a later --append", "b.csv"]);
+    scratch.write("b.xml", plain(2..3)).load(&append).succeeds();
+    assert_eq!(scratch.numbers(), [0, 1, 2]);
+
+    scratch.write("c.xml", plain(3..4)).write("in/c.csv", "path\nc.xml\nd.xml\n");
+    assert_eq!(scratch.load(&append).says(&["c.csv, row 2", "nothing was added"]).status, 1);
+    scratch.write("d.xml", plain(4..5)).load(&append).succeeds();
+    assert_eq!(scratch.numbers(), [0, 1, 2, 3, 4]);
+
+    std::fs::remove_file(scratch.path("d.xml")).unwrap();
+    scratch.load(&[&skip[..], &["--overwrite"]].concat()).succeeds();
+    assert_eq!(scratch.load(&append).says(&["only a part", "c.csv"]).status, 1);
+}
+
+#[cfg(feature = "http")]
+#[test]
+fn a_url_that_was_not_found_is_loaded_once_it_is_there() {
+    let (scratch, there) = (Scratch::new(), std::sync::Arc::new(std::sync::OnceLock::<String>::new()));
+    let served = there.clone();
+    let url = common::serve(move |_| served.get().cloned()) + "/b.xml";
+    let arguments = ["a.xml", &url, "--append", "--on-error", "skip"];
+    scratch.write("a.xml", plain(0..2)).load(&arguments).succeeds().says(&["404"]);
+    there.set(plain(2..4)).unwrap();
+    scratch.load(&arguments).succeeds();
+    assert_eq!(scratch.numbers(), [0, 1, 2, 3]);
+}

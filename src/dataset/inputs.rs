@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::input::Source;
 
-/// An input whose rows are all in the dataset.
+/// An input whose rows are in the dataset.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Loaded {
     /// Its canonical path, or its URL.
@@ -27,6 +27,9 @@ pub struct Loaded {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     crc32: Option<u32>,
     pub rows: u64,
+    /// The rest of it could not be fetched, and was skipped.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
 }
 
 /// What a dataset knows of an input.
@@ -37,6 +40,7 @@ pub enum Standing {
     Nameless,
     Loaded,
     Changed,
+    Partial,
 }
 
 fn checksum(path: &Path) -> Result<u32> {
@@ -59,7 +63,7 @@ fn modified(source: &Source) -> Option<u64> {
 
 impl Loaded {
     /// `None` for a stream. Without `summed`, the file is not read.
-    pub fn new(source: &Source, rows: u64, summed: bool) -> Result<Option<Self>> {
+    pub fn new(source: &Source, rows: u64, partial: bool, summed: bool) -> Result<Option<Self>> {
         let Some(id) = source.id() else { return Ok(None) };
         let path = source.path.as_deref().filter(|_| summed);
         // A file that has changed since it was read must not be vouched for.
@@ -72,6 +76,7 @@ impl Loaded {
             etag: source.etag.clone(),
             crc32,
             rows,
+            partial,
         }))
     }
 
@@ -104,7 +109,11 @@ pub fn standings(loaded: &[Loaded], sources: &[Source]) -> Result<Vec<Standing>>
     let standing = |source: &Source| {
         let Some(id) = source.id() else { return Ok(Standing::Nameless) };
         if let Some(input) = by_id.get(&*id) {
-            return Ok(if input.is_unchanged(source)? { Standing::Loaded } else { Standing::Changed });
+            return Ok(match input.is_unchanged(source)? {
+                _ if input.partial => Standing::Partial,
+                true => Standing::Loaded,
+                false => Standing::Changed,
+            });
         }
         // The same file in another folder, when the old one is gone, has been moved.
         let namesakes = namesakes.get(&(Path::new(&id).file_name(), source.size)).into_iter().flatten();

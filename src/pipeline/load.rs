@@ -33,7 +33,7 @@ pub struct Load<'a> {
     pub dataset: &'a mut Dataset,
     pub tables: &'a Tables<'a>,
     pub writer: Writer<'a>,
-    /// The sources that have been read to their end; `None` for a stream.
+    /// The sources that have been read; `None` for a stream, and for one that is left for a later load.
     pub loaded: Vec<Option<Loaded>>,
     /// The outputs, and notes on them.
     pub report: Report,
@@ -127,6 +127,11 @@ impl Run {
         };
         if let changed @ [_, ..] = &names(Standing::Changed)[..] {
             return Err(Error::data(format!("changed since it was loaded: {}", some_of(changed))).advise(
+                "nothing was added, since its rows would be doubled; leave it out, or load everything anew with --overwrite",
+            ));
+        }
+        if let partial @ [_, ..] = &names(Standing::Partial)[..] {
+            return Err(Error::data(format!("only a part could be read when it was loaded: {}", some_of(partial))).advise(
                 "nothing was added, since its rows would be doubled; leave it out, or load everything anew with --overwrite",
             ));
         }
@@ -265,7 +270,28 @@ impl<'a> Load<'a> {
         let (sources, append) = (self.run.catalog.sources(), self.run.job.options.append);
         let summed = append || sources.iter().filter_map(|source| source.size).sum::<u64>() <= CHEAP_TO_SUM;
         let (new, rows) = (self.loaded.len()..count, &totals.source_rows);
-        let loaded = new.into_par_iter().map(|index| Loaded::new(&sources[index], rows[index], summed));
+        let unfetched = &totals.unfetched;
+        let mut left = Vec::new();
+        for (&index, error) in
+            unfetched.range(new.clone()).filter(|(index, _)| sources[**index].id().is_some())
+        {
+            if rows[index] == 0 {
+                left.push(sources[index].name.clone());
+            } else if append {
+                return Err(error.clone().advise(format!(
+                    "nothing was added, since a rerun could not load just the rest of {}; run again once all of it can be read, or leave it out",
+                    sources[index].name
+                )));
+            }
+        }
+        self.report.notes.extend(
+            (!left.is_empty())
+                .then(|| format!("not read, and left for a later --append: {}", some_of(&left))),
+        );
+        let loaded = new.into_par_iter().map(|index| match (unfetched.contains_key(&index), rows[index]) {
+            (true, 0) => Ok(None),
+            (partial, rows) => Loaded::new(&sources[index], rows, partial, summed),
+        });
         self.loaded.extend(self.run.workers.install(|| loaded.collect::<Result<Vec<_>>>())?);
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! One pass over the input: takes the workers' chunks in order, and verifies what each assumed.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::BytesMut;
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Run;
 use super::feed::{self, Fed, Span, Start};
 use super::parser::Parser;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::FREE_INPUT_EXPANSION;
 use crate::position::Extent;
 use crate::report::Progress;
@@ -48,6 +49,8 @@ pub struct Totals {
     pub roots: IndexSet<Arc<str>>,
     /// For each of the catalog's sources.
     pub source_rows: Vec<u64>,
+    /// The sources that were skipped, whole or in part, since they could not be fetched; and why.
+    pub unfetched: BTreeMap<usize, Error>,
     /// The first few errors that were skipped.
     pub first_skipped: Vec<Error>,
     /// The input was read to its end.
@@ -288,6 +291,13 @@ impl Pass<'_> {
         self.totals.roots.extend(trail.first_root().filter(|_| !had_root));
         let Part { piece, walked, .. } = &*part;
         self.report_flaws(part, before)?;
+        if let Some(failure) = piece.failure.as_ref().filter(|failure| failure.kind() == ErrorKind::Io) {
+            let origin = &piece.file.origin;
+            self.totals
+                .unfetched
+                .entry(origin.source)
+                .or_insert_with(|| failure.clone().in_file(&origin.name));
+        }
         let limits = self.run.job.limits;
         let size = piece.file.whole.as_ref().map_or(trail.extent.bytes, |whole| whole.bytes.len() as u64);
         if trail.expanded > FREE_INPUT_EXPANSION.max(limits.expansion.saturating_mul(size)) {

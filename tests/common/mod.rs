@@ -4,7 +4,7 @@
 pub mod lake;
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -120,6 +120,23 @@ impl Scratch {
         );
         first
     }
+}
+
+/// Starts an HTTP server, and gives its URL. `answer` takes a request's target, and gives `None` for 404.
+pub fn serve(answer: impl Fn(&str) -> Option<String> + Send + 'static) -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut connection in listener.incoming().flatten() {
+            let lines = BufReader::new(&connection).lines().map_while(Result::ok);
+            let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let found = request.first().and_then(|line| answer(line.split(' ').nth(1)?));
+            let (status, body) = found.map_or(("404 Not Found", String::new()), |body| ("200 OK", body));
+            let headers = format!("Connection: close\r\nContent-Length: {}", body.len());
+            _ = write!(connection, "HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}");
+        }
+    });
+    url
 }
 
 /// Converts `xml`, saved as `in.xml`.

@@ -22,7 +22,7 @@ use super::open::{Entry, decompressed};
 use super::pipe::Keep;
 use super::settings::Settings;
 use super::{Input, Origin};
-use crate::error::{Error, Result, closest};
+use crate::error::{Error, ErrorKind, Result, closest};
 use crate::options::{ColumnHolds, Options};
 use crate::value::{Evidence, Spelling, Type};
 
@@ -267,7 +267,9 @@ impl Tabular {
                 let cause = error
                     .file()
                     .map_or_else(|| error.cause().to_owned(), |file| format!("{file}: {}", error.cause()));
-                entries.push(entry(origin, Err(Error::io(cause))));
+                // Only what could not be fetched may go better another time.
+                let error = if error.kind() == ErrorKind::Io { Error::io(cause) } else { Error::data(cause) };
+                entries.push(entry(origin, Err(error)));
             } else {
                 for mut found in discovery.sources.drain(..).map(|source| source.entry(table.source, None)) {
                     found.origin.row = origin.row.clone();

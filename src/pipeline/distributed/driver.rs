@@ -223,6 +223,7 @@ impl Totals {
         let Self {
             observed,
             earlier_records: _,
+            unfetched: _,
             outline: _,
             departures,
             rows,
