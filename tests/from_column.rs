@@ -137,3 +137,44 @@ fn two_parquet_columns_of_one_name_are_refused() {
     scratch.write("in.parquet", with_int96("body", &[]));
     scratch.refuse(&[&["in.parquet"], BODY].concat()).says(&["two columns are named `body`"]);
 }
+
+#[test]
+fn the_source_column_is_kept_under_any_of_its_names() {
+    let (scratch, xml) = (Scratch::new(), "<r><b>1</b></r>");
+    scratch
+        .write("in.csv", format!("Body\n{xml}\n"))
+        .write("job.toml", "version = 1\nkeep = ['b']\n[field.Body]\nkeep = true");
+    let convert = |options: &[&str]| {
+        scratch.convert(&[&["in.csv", "--from-column", "Body", "-r", "r"], options].concat()).0
+    };
+    convert(&["--snake-case", "--keep", "body,b"]).is(json!([{"body": xml, "b": 1}]));
+    convert(&["--prefix", "p_", "--keep", "p_Body,p_b"]).is(json!([{"p_Body": xml, "p_b": 1}]));
+    convert(&["--job", "job.toml"]).is(json!([{"Body": xml, "b": 1}]));
+    convert(&["--snake-case", "--drop", "Body"]).is(json!([{"b": 1}]));
+
+    // A field's own name beats the one that snake case makes.
+    scratch.write("in.csv", format!("RawXml\n{xml}\n"));
+    let given = ["in.csv", "--from-column", "RawXml", "-r", "r", "--snake-case", "--add", "raw_xml=b + 1"];
+    let convert = |options: &[&str]| scratch.convert(&[&given, options].concat()).0;
+    convert(&["--keep", "raw_xml_2"]).is(json!([{"raw_xml_2": xml}]));
+    convert(&["--drop", "raw_xml"]).is(json!([{"raw_xml_2": xml, "b": 1}]));
+}
+
+#[test]
+fn null_words_marks_and_zones_apply_to_csv_columns() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "in.csv",
+        "n,m,p,at,s,body\nNA,NA,\"1,50\",2024-01-02T03:04:05,NA,<r>1</r>\n7,8,NA,NA,x,<r>2</r>\n",
+    );
+    let options =
+        ["in.csv", "--null", "NA", "--type", "n=int32", "--decimal-mark", ",", "--timezone", "+01:00"];
+    let options = [&options, BODY].concat();
+    let table = scratch.convert(&options).0;
+    table.is(json!([
+        {"n": null, "m": null, "p": "1.50", "at": "2024-01-02T02:04:05Z", "s": null, "_text": 1},
+        {"n": 7, "m": 8, "p": null, "at": null, "s": "x", "_text": 2},
+    ]));
+    scratch.write("job.toml", &scratch.run(&[&["schema"], &options[..]].concat()).succeeds().stdout);
+    assert_eq!(scratch.convert(&["in.csv", "--job", "job.toml"]).0.rows, table.rows);
+}

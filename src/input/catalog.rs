@@ -11,7 +11,7 @@ use super::open::{Entry, Opened};
 use super::pipe::Keep;
 use super::settings::Settings;
 use super::source::{Access, Input, Source};
-use super::tabular::Tabular;
+use super::tabular::{Asked, Tabular};
 use super::{Body, Document, Origin, Verbatim};
 use crate::error::{Error, Result};
 use crate::options::Options;
@@ -81,7 +81,7 @@ impl Catalog {
     pub fn open_tables(
         &mut self,
         options: &Options,
-        asked: &super::tabular::Asked,
+        asked: &dyn Asked,
     ) -> Result<Option<arrow_schema::SchemaRef>> {
         if options.column_holds.is_some() && options.from_column.is_none() {
             return Err(Error::usage("--column-holds needs --from-column"));

@@ -46,6 +46,7 @@ pub use dtds::{GivenDtd, schema_text};
 pub use mapping::Mapping;
 pub use origin::Origin;
 pub use source::{Input, Source};
+pub use tabular::Asked;
 
 /// A document's whole text: UTF-8 (not yet validated), without a first byte-order mark.
 pub struct Text {

@@ -1,5 +1,6 @@
 //! Options, checked and turned into what a run works with.
 
+mod carried;
 mod file;
 mod tables;
 pub mod write;
@@ -21,7 +22,6 @@ use crate::select::{Plans, Request, Selection, Units};
 use crate::shred::ShredSettings;
 use crate::split::{Pattern, Setup, Table};
 use crate::threads::lock;
-use crate::value::{Evidence, Spelling, Type};
 use crate::write::WriteSettings;
 use crate::xml::dtd::{Dtd, DtdSettings};
 use crate::xml::fault::Fault;
@@ -132,13 +132,6 @@ impl Job {
 
     pub fn declares_types(&self) -> bool {
         self.rules.has(|effect| matches!(effect, Effect::Type(_)))
-    }
-
-    /// How the options say to read a CSV column whose values gave `evidence`.
-    pub fn column_type(&self, name: &str, evidence: &Evidence) -> Option<(Type, Spelling)> {
-        let place = self.rules.record().below(|| vec![name.to_owned()]);
-        let format = place.declaration()?.format;
-        Some((place.kind(Type::String, evidence, false), place.spelling(format)))
     }
 
     /// Fails if there are several tables, for what can show only one.

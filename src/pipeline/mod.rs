@@ -88,7 +88,7 @@ impl Run {
         let started = Instant::now();
         let mut job = Job::new(options)?;
         let (options, mut catalog) = (&job.options.clone(), find(&job)?);
-        job.carried = catalog.open_tables(options, &|name, evidence| job.column_type(name, evidence))?;
+        job.carried = catalog.open_tables(options, &job)?;
         job.tables.iter_mut().for_each(|(_, table)| table.carried.clone_from(&job.carried));
         let size: Option<u64> = catalog.sources().iter().map(|source| source.size).sum();
         let tiny = options.from_column.is_none() && size.is_some_and(|size| size <= TINY_INPUT);

@@ -38,3 +38,8 @@ pub fn trim(mut value: &[u8]) -> &[u8] {
     }
     value
 }
+
+/// Whether `text` is one of `words`, but for white space.
+pub fn is_among(text: &str, words: &[String]) -> bool {
+    words.iter().any(|word| trim(word.as_bytes()) == trim(text.as_bytes()))
+}

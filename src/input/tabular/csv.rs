@@ -14,8 +14,14 @@ use crate::input::content::Reader;
 use crate::options::PinnedSchema;
 use crate::value::{self, Declaration, Evidence, Spelling, Type};
 
-/// How each column is read.
-pub type Types = IndexMap<String, (Type, Spelling)>;
+pub type Types = IndexMap<String, Reading>;
+
+/// How a column is read.
+pub struct Reading {
+    pub kind: Type,
+    spelling: Spelling,
+    null_words: Vec<String>,
+}
 
 /// What the values of each column have shown.
 #[derive(Default)]
@@ -77,25 +83,36 @@ impl Texts {
 
 impl Columns {
     /// Reads a file, and gives its columns' names.
-    pub fn add(&mut self, reader: Reader, delimiter: u8, file: &str) -> Result<Vec<String>> {
+    pub fn add(
+        &mut self,
+        reader: Reader,
+        delimiter: u8,
+        file: &str,
+        asked: &dyn Asked,
+    ) -> Result<Vec<String>> {
         let mut texts = Texts::new(reader, delimiter, file.to_owned())?;
         while let Some(columns) = texts.next()? {
             for (name, text) in texts.names.iter().zip(&columns) {
-                self.0.entry(name.clone()).or_default().merge(&Evidence::gather(text).0);
+                let text = with_nulls(text, asked.null_words(name));
+                let evidence = Evidence::gather(&text).0;
+                let inferred = asked.declared(name, &evidence).is_none();
+                let respelled =
+                    inferred.then(|| asked.spelling(name, None).respell(&text, &evidence, None)).flatten();
+                self.0
+                    .entry(name.clone())
+                    .or_default()
+                    .merge(&respelled.map_or(evidence, |respelled| respelled.evidence));
             }
         }
         Ok(texts.names)
     }
 
     /// The column `source` is text whatever it holds, and so are timestamps whose offsets a type would lose.
-    pub fn types(&self, source: &str, asked: &Asked, pinned: Option<&PinnedSchema>) -> Result<Types> {
+    pub fn types(&self, source: &str, asked: &dyn Asked, pinned: Option<&PinnedSchema>) -> Result<Types> {
         let pinned = pinned.filter(|pinned| !pinned.carried.is_empty() && !self.0.is_empty());
-        let mut types = Types::new();
+        let mut types = IndexMap::<String, Declaration>::new();
         for (name, kind) in pinned.iter().flat_map(|pinned| &pinned.carried) {
-            let Declaration { kind, format } = kind.parse()?;
-            let spelling = Spelling { format, ..Spelling::default() };
-            let kind = if spelling.gives_instants() { kind.zoned(true) } else { kind };
-            types.insert(name.clone(), (kind, spelling));
+            types.insert(name.clone(), kind.parse()?);
         }
         for (name, evidence) in &self.0 {
             match pinned {
@@ -108,25 +125,34 @@ impl Columns {
                 }
                 _ => {
                     let kind = if evidence.offsets { Type::String } else { evidence.decide() };
-                    types.insert(name.clone(), (kind, Spelling::default()));
+                    types.insert(name.clone(), Declaration { kind, format: None });
                 }
             }
         }
-        for (name, reading) in &mut types {
+        let reading = |name: &str, Declaration { kind, format }| {
             if name == source {
-                reading.0 = Type::String;
-            } else if let Some(asked) = asked(name, &self.0.get(name).copied().unwrap_or_default()) {
-                *reading = asked;
+                return Reading { kind: Type::String, spelling: Spelling::default(), null_words: Vec::new() };
             }
-        }
-        Ok(types)
+            let spelling = asked.spelling(name, format);
+            let usual = if spelling.gives_instants() { kind.zoned(true) } else { kind };
+            let kind = asked.declared(name, &self.0.get(name).copied().unwrap_or_default()).unwrap_or(usual);
+            Reading { kind, spelling, null_words: asked.null_words(name).to_vec() }
+        };
+        Ok(types.into_iter().map(|(name, usual)| (name.clone(), reading(&name, usual))).collect())
     }
 }
 
 pub fn schema(types: &Types) -> Schema {
     Schema::new(
-        types.iter().map(|(name, (kind, _))| Field::new(name, kind.arrow(), true)).collect::<Vec<_>>(),
+        types.iter().map(|(name, reading)| Field::new(name, reading.kind.arrow(), true)).collect::<Vec<_>>(),
     )
+}
+
+fn with_nulls(text: &StringArray, words: &[String]) -> StringArray {
+    if words.is_empty() {
+        return text.clone();
+    }
+    text.iter().map(|cell| cell.filter(|cell| !value::is_among(cell, words))).collect()
 }
 
 /// The values of `text`, or the index of the first that does not fit.
@@ -155,7 +181,8 @@ pub fn batches(
         let Some(columns) = texts.next()? else { return Ok(None) };
         let mut typed = Vec::new();
         for (name, text) in texts.names.iter().zip(columns) {
-            let Some((kind, spelling)) = types.get(name) else { continue };
+            let Some(Reading { kind, spelling, null_words }) = types.get(name) else { continue };
+            let text = with_nulls(&text, null_words);
             let misfit = |at: usize| {
                 let shown: String = text.value(at).chars().take(60).collect();
                 Error::data(format!("`{shown}` in the column {name} does not fit the type {kind}"))

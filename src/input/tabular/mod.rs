@@ -34,8 +34,18 @@ const BATCH_ROWS: usize = 1024;
 
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
-/// How the options say to read a CSV column, given its name and what its values have shown.
-pub type Asked<'a> = dyn Fn(&str, &Evidence) -> Option<(Type, Spelling)> + 'a;
+/// What the options ask of a table's columns.
+pub trait Asked {
+    /// It is sure not to be written.
+    fn leaves_out(&self, column: &str) -> bool;
+
+    fn null_words(&self, column: &str) -> &[String];
+
+    fn spelling(&self, column: &str, pinned_format: Option<String>) -> Spelling;
+
+    /// The type that is declared for it, given what its values have shown.
+    fn declared(&self, column: &str, evidence: &Evidence) -> Option<Type>;
+}
 
 /// The row that a document came from.
 #[derive(Clone, Debug)]
@@ -132,7 +142,7 @@ impl Tabular {
     pub fn new(
         name: &str,
         options: &Options,
-        asked: &Asked,
+        asked: &dyn Asked,
         tables: impl Iterator<Item = Entry>,
         settings: &Arc<Settings>,
     ) -> Result<Self> {
@@ -149,7 +159,7 @@ impl Tabular {
                         unite(&mut fields, &schema)?;
                         names
                     }
-                    Table::Csv(reader, delimiter) => csv.add(reader, delimiter, file)?,
+                    Table::Csv(reader, delimiter) => csv.add(reader, delimiter, file, asked)?,
                     Table::Json(reader) => json.add(reader, file)?,
                 };
                 if names.is_empty() || names.iter().any(|column| column == name) {
@@ -172,16 +182,16 @@ impl Tabular {
             fields.push(Field::new(name, DataType::Utf8, true));
             fields.len() - 1
         });
-        let kept = options.keep.is_empty() || options.keep.iter().any(|kept| kept == name);
+        // Of two columns whose names differ only in case, one is written under another name.
+        let has_twin =
+            fields.iter().filter(|field| field.name().to_lowercase() == name.to_lowercase()).count() > 1;
         let decoded = Options { encoding: Some("UTF-8".to_owned()), ..options.clone() };
         Ok(Self {
             schema: Schema::new(fields).into(),
             csv: csv.into(),
             column,
             holds: options.column_holds.unwrap_or(ColumnHolds::Xml),
-            dropped: (options.drop.iter().any(|dropped| dropped == name) || !kept)
-                && options.rename.is_empty()
-                && options.tables.is_empty(),
+            dropped: asked.leaves_out(name) && !has_twin,
             settings: settings.clone(),
             decoded: Settings::new(&decoded)?.into(),
             blank: AtomicU64::new(0),
@@ -189,7 +199,7 @@ impl Tabular {
     }
 
     pub fn csv_types(&self) -> impl Iterator<Item = (&str, &Type)> {
-        self.csv.iter().map(|(name, (kind, _))| (name.as_str(), kind))
+        self.csv.iter().map(|(name, reading)| (name.as_str(), &reading.kind))
     }
 
     /// An entry for the document of each row of `table`. One that is an error ends them.

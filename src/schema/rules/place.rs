@@ -37,6 +37,30 @@ impl Rules {
         });
         Place { rules: self, pending: paths.collect(), attribute: false }
     }
+
+    /// Whether the carried `column` is sure not to be written, whatever fields the records turn out to have.
+    pub fn leaves_out(&self, column: &str) -> bool {
+        if self.has(|effect| matches!(effect, Effect::Rename(_))) {
+            return false;
+        }
+        let own = if self.snake_case { snake_case(column) } else { column.to_owned() };
+        let prefix = self.prefix.as_deref().unwrap_or_default();
+        let written = format!("{prefix}{own}");
+        let fields = |effect: Effect| {
+            self.each.iter().filter(move |rule| rule.effect == effect).map(|rule| rule.field.as_str())
+        };
+        // A name goes first to the column that is written under it, which may be a field's.
+        let dropped = fields(Effect::Drop).any(|field| match field == written {
+            true => own == column,
+            false => field == column && (prefix.is_empty() || !field.starts_with(prefix)),
+        });
+        // If its name is taken, it gets a number.
+        let kept = self.record().below(|| vec![column.to_owned(), roles::carried(column)]).has(&Effect::Keep)
+            || fields(Effect::Keep)
+                .filter_map(|field| field.strip_prefix(&written))
+                .any(|rest| rest.chars().all(|c| c == '_' || c.is_ascii_digit()));
+        dropped || (!kept && fields(Effect::Keep).next().is_some())
+    }
 }
 
 impl<'r> Place<'r> {
@@ -97,6 +121,14 @@ impl<'r> Place<'r> {
 
     pub fn has(&self, effect: &Effect) -> bool {
         self.effects().any(|found| found == effect)
+    }
+
+    pub fn null_words(&self) -> &'r [String] {
+        let words = self.effects().filter_map(|effect| match effect {
+            Effect::Null(words) => Some(&words[..]),
+            _ => None,
+        });
+        words.last().unwrap_or_default()
     }
 
     /// The type that the options give to its text.

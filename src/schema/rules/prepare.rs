@@ -50,8 +50,7 @@ impl Place<'_> {
         if self.rules.attributes == Some(Attributes::None) {
             node.children.retain(|child| !child.key.attribute || child.derived.is_some());
         }
-        if let Some(Effect::Null(words)) =
-            self.effects().filter(|effect| matches!(effect, Effect::Null(_))).last()
+        if let words @ [_, ..] = self.null_words()
             && node.derived.as_ref().is_none_or(|derived| derived.yields != Yield::Key)
         {
             blank_out(node, words);
@@ -151,12 +150,12 @@ impl Place<'_> {
 
 /// Makes each occurrence that is one of `words` a nil.
 fn blank_out(node: &mut Node, words: &[String]) {
-    let is_word =
-        |text: &str| words.iter().any(|word| value::trim(word.as_bytes()) == value::trim(text.as_bytes()));
     let is_nested = |at: u32| node.nested.binary_search_by_key(&at, |nested| nested.occurrence).is_ok();
     let all = 0..node.owners.len() as u32;
-    let found: Vec<u32> =
-        all.clone().filter(|&at| is_word(node.text.value(at as usize)) && !is_nested(at)).collect();
+    let found: Vec<u32> = all
+        .clone()
+        .filter(|&at| value::is_among(node.text.value(at as usize), words) && !is_nested(at))
+        .collect();
     if found.is_empty() {
         return;
     }
