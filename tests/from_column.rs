@@ -178,3 +178,13 @@ fn null_words_marks_and_zones_apply_to_csv_columns() {
     scratch.write("job.toml", &scratch.run(&[&["schema"], &options[..]].concat()).succeeds().stdout);
     assert_eq!(scratch.convert(&["in.csv", "--job", "job.toml"]).0.rows, table.rows);
 }
+
+#[test]
+fn json_objects_that_are_always_empty_are_maps() {
+    let lines = r#"{"a": {}, "b": [{}], "c": {"d": {}}, "body": "<r>1</r>"}
+{"a": null, "b": [], "c": {}, "body": "<r>2</r>"}"#;
+    Scratch::new().write("in.jsonl", lines).convert(&[&["in.jsonl"], BODY].concat()).0.is(json!([
+        {"a": [], "b": [[]], "c": {"d": []}, "_text": 1},
+        {"a": null, "b": [], "c": {"d": null}, "_text": 2},
+    ]));
+}

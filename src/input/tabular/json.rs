@@ -59,6 +59,26 @@ fn widen(sample: &mut Value, value: Value) -> bool {
     }
 }
 
+/// Parquet has no struct without fields, so objects that are always empty are maps.
+fn writable(field: &Field) -> Field {
+    field.clone().with_data_type(match field.data_type() {
+        DataType::Struct(fields) if fields.is_empty() => {
+            let text = |name, nullable| Field::new(name, DataType::Utf8, nullable);
+            return Field::new_map(
+                field.name(),
+                "key_value",
+                text("key", false),
+                text("value", true),
+                false,
+                true,
+            );
+        }
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| writable(field)).collect()),
+        DataType::List(item) => DataType::List(writable(item).into()),
+        other => other.clone(),
+    })
+}
+
 /// Reads the next line that is not blank. False at the end.
 fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> Result<bool> {
     line.clear();
@@ -99,7 +119,7 @@ impl Columns {
             if field.data_type().is_null() {
                 field.clone().with_data_type(DataType::Utf8)
             } else {
-                field.clone()
+                writable(field)
             }
         };
         Ok(Schema::new(schema.fields().iter().map(|field| typed(field)).collect::<Vec<_>>()))
