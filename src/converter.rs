@@ -42,27 +42,28 @@ impl Converter {
     ///
     /// With `dry_run` it writes nothing, and the report's inputs are the [`documents`](Self::documents).
     pub fn convert(&self, output: impl AsRef<Path>) -> Result<Report> {
-        if self.options.resolved()?.dry_run {
+        let options = self.options.resolved()?;
+        if options.dry_run {
             let inputs =
-                self.documents()?.into_iter().map(|name| FileReport { name, ..FileReport::default() });
+                self.list(&options)?.into_iter().map(|name| FileReport { name, ..FileReport::default() });
             return Ok(Report { inputs: inputs.collect(), ..Report::default() });
         }
-        self.run(true)?.convert(output.as_ref())
+        Run::new(&self.inputs, &options, &self.control, true)?.convert(output.as_ref())
     }
 
     /// Streams the rows as Arrow batches.
     pub fn batches(&self) -> Result<Batches> {
-        self.run(true)?.batches()
+        self.run(&self.options, true)?.batches()
     }
 
     /// Reads everything, and describes the paths that it holds.
     pub fn inspect(&self) -> Result<Inspection> {
-        self.run(true)?.inspect()
+        self.run(&self.options, true)?.inspect()
     }
 
     /// Reads everything, and gives the text of a job file that pins the record, the fields and their types.
     pub fn schema(&self) -> Result<String> {
-        self.run(true)?.pin()
+        self.run(&self.options, true)?.pin()
     }
 
     /// Reads everything and writes nothing. With an XML Schema, it validates.
@@ -72,13 +73,12 @@ impl Converter {
         // With a record, a schema may need a look at the roots first.
         let rereads =
             options.xsd.is_some() && matches!(options.record.as_deref().map(str::trim), Some("/" | "/*"));
-        Run::new(&self.inputs, &options, &self.control, rereads)?.check()
+        self.run(&options, rereads)?.check()
     }
 
     /// The names of the files and archive members that would be read, in order.
     pub fn documents(&self) -> Result<Vec<String>> {
-        let origins = Catalog::new(&self.inputs, &self.options.resolved()?, false)?.list()?;
-        Ok(origins.iter().map(|origin| origin.name.clone()).collect())
+        self.list(&self.options.resolved()?)
     }
 
     /// Divides the inputs among other processes, which also infer the schema.
@@ -90,10 +90,18 @@ impl Converter {
         split: Split,
         mut schedule: impl FnMut(Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>>,
     ) -> Result<Distribution> {
-        self.run(false)?.distribute(split, &mut schedule)
+        self.run(&self.options, false)?.distribute(split, &mut schedule)
     }
 
-    fn run(&self, rereads: bool) -> Result<Run> {
-        Run::new(&self.inputs, &self.options, &self.control, rereads)
+    fn list(&self, options: &Options) -> Result<Vec<String>> {
+        let origins = Catalog::new(&self.inputs, options, false)?.list()?;
+        Ok(origins.iter().map(|origin| origin.name.clone()).collect())
+    }
+
+    /// A run that writes no Parquet.
+    fn run(&self, options: &Options, rereads: bool) -> Result<Run> {
+        let run = Run::new(&self.inputs, options, &self.control, rereads)?;
+        run.refuse_overwrites(None)?;
+        run.check_report().map(|()| run)
     }
 }

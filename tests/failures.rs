@@ -201,3 +201,34 @@ fn a_bad_byte_just_before_a_cut_is_named() {
         outcome.succeeds().says(&["the byte 0xB5 is not valid UTF-8"]);
     }
 }
+
+#[test]
+fn reports_and_rejects_replace_nothing_that_the_run_needs() {
+    let scratch = Scratch::new();
+    scratch.write("in.xml", "<l><e/><e/></l>").write("my.dtd", "").write("job.toml", "version = 1");
+    scratch.write("my.xsd", "<schema xmlns='http://www.w3.org/2001/XMLSchema'><element name='l'/></schema>");
+    let names = scratch.names();
+    let run = |more: &[&str]| {
+        let given = ["convert", "in.xml", "--job", "job.toml", "--dtd", "my.dtd", "--xsd", "my.xsd"];
+        scratch.run(&[&given, SKIP, more].concat())
+    };
+    for flag in ["--report", "--rejects"] {
+        for (output, path) in [
+            ("o.parquet", "./o.parquet"),
+            ("o.parquet", "job.toml"),
+            ("o.parquet", "my.dtd"),
+            ("o.parquet", "my.xsd"),
+            ("out", "out"),
+            ("out", "out/_xml2parquet.json"),
+            ("out", "out/part-00000.parquet"),
+        ] {
+            assert_eq!(run(&["-o", output, flag, path]).says(&[path, "another name"]).status, 2);
+        }
+        for output in ["o.parquet", "out"] {
+            assert_eq!(run(&["-o", output, flag, "nope/r.json"]).says(&["nope/r.json"]).status, 1);
+        }
+    }
+    assert_eq!(run(&["--report", "r.json", "--rejects", "./r.json"]).says(&["over the report"]).status, 2);
+    assert_eq!(scratch.names(), names);
+    run(&["-o", "out", "--report", "out/_report.json", "--rejects", "out/_bad.jsonl"]).succeeds();
+}

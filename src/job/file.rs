@@ -24,14 +24,15 @@ impl Options {
         let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
         let text = std::fs::read_to_string(path)
             .map_err(|error| Error::usage(format!("cannot read the job file: {error}")).in_file(&name))?;
-        let (mut options, folder) = (JobSource { name, text }.read()?, path.parent().unwrap_or(path));
+        let (mut options, folder) =
+            (JobSource { name, path: Some(path.to_owned()), text }.read()?, path.parent().unwrap_or(path));
         options.move_paths(&|path| folder.join(path));
         Ok(options)
     }
 
     /// Reads the text of a job file. Relative paths in it are taken from the current folder.
     pub fn from_job_text(text: &str) -> Result<Self> {
-        JobSource { name: "<job>".to_owned(), text: text.to_owned() }.read()
+        JobSource { name: "<job>".to_owned(), path: None, text: text.to_owned() }.read()
     }
 
     /// These options laid over the job that [`Self::job`] or [`Self::job_text`] gives, if either does.

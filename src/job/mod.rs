@@ -7,6 +7,7 @@ pub mod write;
 mod xsd;
 
 use std::collections::hash_map::{Entry, HashMap};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 pub use self::tables::needs_folder;
@@ -124,6 +125,13 @@ impl Job {
         let section = |pair: &String| tables.get(pair.split_once('=')?.0);
         let pinned = |pair: &String| section(pair).is_some_and(|section| section.schema.is_some());
         if table.is_empty() { self.pinned.is_some() } else { table.iter().all(pinned) }
+    }
+
+    /// The job file, and the schemas and DTDs that the options name.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let jobs = std::iter::once(self).chain(self.tables.iter().map(|(_, job)| job));
+        let named = jobs.flat_map(|job| [&job.options.xsd, &job.options.dtd]);
+        named.chain(self.options.source.iter().map(|source| &source.path)).filter_map(|path| path.as_deref())
     }
 
     pub fn wants_few_rows(&self) -> bool {

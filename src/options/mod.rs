@@ -316,6 +316,8 @@ impl Options {
 #[derive(Debug, PartialEq)]
 pub(crate) struct JobSource {
     pub name: String,
+    /// `None` for a job that was given as text.
+    pub path: Option<PathBuf>,
     pub text: String,
 }
 

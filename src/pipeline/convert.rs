@@ -19,6 +19,7 @@ use crate::write::Target;
 
 impl Run {
     pub fn convert(mut self, output: &Path) -> Result<Report> {
+        self.refuse_overwrites(Some(output))?;
         if is_dataset(output) {
             let name = without_secrets(&output.to_string_lossy());
             let report = self.load(output).map_err(|error| blame_output(error, name))?;
@@ -27,6 +28,7 @@ impl Run {
         self.job.refuse_dataset_options()?;
         let options = &self.job.options;
         let target = Target::new(output, options, self.input_paths())?;
+        self.check_report()?;
         let written = self.with_records(|pass| self.write_file(pass, &target));
         self.conclude(written.map_err(|error| blame_output(error, target.name()))?)
     }

@@ -53,6 +53,8 @@ impl Run {
         self.job.check_dataset_options()?;
         self.check_inputs(output)?;
         let mut dataset = Dataset::open(output, &self.job.options)?;
+        // The report may go into the dataset's folder, which exists by now.
+        self.check_report()?;
         let notes = self.pass_over_loaded(&dataset)?;
         let mut checkpoint = Checkpoint::find(self, &dataset)?;
         dataset

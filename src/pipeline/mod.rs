@@ -26,6 +26,7 @@ mod regroup;
 mod rejects;
 mod reread;
 mod rows;
+mod side_files;
 mod spread;
 mod tables;
 #[cfg(test)]
@@ -92,7 +93,7 @@ impl Run {
         job.tables.iter_mut().for_each(|(_, table)| table.carried.clone_from(&job.carried));
         let size: Option<u64> = catalog.sources().iter().map(|source| source.size).sum();
         let tiny = options.from_column.is_none() && size.is_some_and(|size| size <= TINY_INPUT);
-        let run = Self {
+        Ok(Self {
             catalog: catalog.into(),
             workers: Workers::new(options.threads.or(tiny.then_some(1)))?,
             control: control.clone(),
@@ -100,11 +101,7 @@ impl Run {
             started,
             rejects: rejects::Rejects::new(options),
             stops: Default::default(),
-        };
-        for path in options.rejects.iter().chain(&options.report) {
-            crate::write::refuse_if_input(path, run.input_paths())?;
-        }
-        Ok(run)
+        })
     }
 
     /// Only a few rows of one pipe are wanted, and it may be a slow feed.
@@ -112,8 +109,10 @@ impl Run {
         self.job.wants_few_rows() && matches!(self.catalog.sources(), [only] if only.size.is_none())
     }
 
+    /// The local files that it reads.
     fn input_paths(&self) -> impl Iterator<Item = &std::path::Path> {
-        self.catalog.sources().iter().filter_map(|source| source.path.as_deref())
+        let sources = self.catalog.sources().iter().filter_map(|source| source.path.as_deref());
+        sources.chain(self.job.files())
     }
 
     /// Reads everything and writes nothing.

@@ -2,9 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Mutex;
 
+use super::side_files::check_writable;
 use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::position::Extent;
@@ -78,15 +79,6 @@ impl Rejects {
         let Some(ledger) = &self.0 else { return Ok(()) };
         let mut ledger = lock(ledger);
         action(&mut ledger).map_err(|error| Error::io(error).in_file(ledger.path.display()))
-    }
-}
-
-/// Leaves `path` as it is. A pipe or a device is not tried, since opening it may block.
-fn check_writable(path: &Path) -> io::Result<()> {
-    match path.metadata() {
-        Ok(found) if found.is_file() || found.is_dir() => File::options().append(true).open(path).map(drop),
-        Ok(_) => Ok(()),
-        Err(_) => tempfile::tempfile_in(Path::new(".").join(path.with_file_name(""))).map(drop),
     }
 }
 
