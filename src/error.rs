@@ -54,7 +54,8 @@ impl Error {
         Self(Box::new(Details { kind, cause, file: None, position: None, advice: None }))
     }
 
-    pub(crate) fn usage(cause: impl fmt::Display) -> Self {
+    /// An error in what was asked for, for a program that takes arguments of its own.
+    pub fn usage(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Usage, cause)
     }
 

@@ -86,3 +86,21 @@ fn a_dry_run_through_the_library_writes_nothing() {
     assert!(report.inputs[0].name.ends_with("in.xml") && report.outputs.is_empty());
     assert_eq!(scratch.names(), ["in.xml"]);
 }
+
+#[test]
+fn the_default_output_is_named_without_endings_or_secrets() {
+    for (input, stem) in [
+        ("old/feed.RSS.gzip", Some("feed")),
+        ("wiki.xml-p1p9.bz2", Some("wiki.xml-p1p9")),
+        ("http://me:hush@host:81/", Some("host:81")),
+        ("http://host/a.xml#token=hush", Some("a")),
+        ("http://host/a.xml?key=hu/sh", Some("a")),
+        ("in/*.xml", None),
+        ("-", None),
+    ] {
+        assert_eq!(xml2parquet::Input::from(input).stem().as_deref(), stem, "{input}");
+    }
+    let scratch = Scratch::new();
+    scratch.write("feed.rss", "<d><r>1</r></d>").run(&["convert", "feed.rss"]).succeeds();
+    assert_eq!(scratch.names(), ["feed.parquet", "feed.rss"]);
+}

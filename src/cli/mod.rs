@@ -128,18 +128,6 @@ impl Common {
 
 /// `<name>.parquet` in the current folder, for an input called `<name>.xml.gz` or the like.
 fn default_output(inputs: &[PathBuf]) -> Result<PathBuf> {
-    const ENDINGS: [&str; 11] = ["xml", "osm", "gz", "bz2", "xz", "zst", "zip", "7z", "tar", "tgz", "zstd"];
-    let unnamed = || Error::usage("name the output with -o");
-    let [input] = inputs else { return Err(unnamed()) };
-    let name = input
-        .file_name()
-        .and_then(|name| name.to_str())
-        .filter(|name| *name != "-" && !name.contains(['*', '?']));
-    let mut stem = name.ok_or_else(unnamed)?;
-    while let Some((before, ending)) = stem.rsplit_once('.')
-        && ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known))
-    {
-        stem = before;
-    }
-    Ok(format!("{stem}.parquet").into())
+    let stem = if let [only] = inputs { Input::from(only).stem() } else { None };
+    stem.map(|stem| format!("{stem}.parquet").into()).ok_or_else(|| Error::usage("name the output with -o"))
 }

@@ -32,6 +32,17 @@ pub fn has_ending(path: &str, endings: &[&str]) -> bool {
     among(endings, part.map_or(ending, |(ending, _)| ending))
 }
 
+/// `name` without the endings of XML, archives and compression.
+pub fn stem(mut name: &str) -> &str {
+    let known = || [XML_ENDINGS, ARCHIVE_ENDINGS, COMPRESSED_ENDINGS].into_iter().flatten();
+    while let Some((before, ending)) = name.rsplit_once('.')
+        && known().any(|known| ending.eq_ignore_ascii_case(known))
+    {
+        name = before;
+    }
+    name
+}
+
 pub fn names_an_archive(path: &str) -> bool {
     has_ending(path, ARCHIVE_ENDINGS)
 }

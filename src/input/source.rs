@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use super::choice::Verdict;
+use super::choice::{Verdict, stem};
 use super::content::Stored;
 use super::origin::Place;
 use super::settings::{SMALL, Settings};
@@ -34,6 +34,16 @@ impl Input {
     /// A stream, which may be compressed or an archive. `name` appears in messages.
     pub fn reader(name: impl Into<String>, reader: impl Read + Send + 'static) -> Self {
         Self::Reader(name.into(), Arc::new(Mutex::new(reader)))
+    }
+
+    /// A name for its output: `dump` for `old/dump.xml.gz`, and never with a URL's secrets.
+    /// A glob, a stream and bytes have none.
+    pub fn stem(&self) -> Option<String> {
+        let Self::Path(path) = self else { return None };
+        let shown =
+            path.to_str().map_or_else(|| path.clone(), |text| crate::store::without_secrets(text).into());
+        let name = shown.file_name()?.to_str().filter(|name| *name != "-" && !name.contains(['*', '?']))?;
+        Some(stem(name).to_owned())
     }
 }
 
