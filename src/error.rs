@@ -91,6 +91,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_cause(mut self, cause: String) -> Self {
+        self.0.cause = cause;
+        self
+    }
+
     pub(crate) fn advise(mut self, advice: impl fmt::Display) -> Self {
         self.0.advice = Some(advice.to_string());
         self

@@ -219,3 +219,27 @@ fn keyless_items_and_columns_added_to_prose_can_be_pinned() {
         assert_eq!(table, common::convert(xml, options));
     }
 }
+
+#[test]
+fn the_secrets_of_a_url_in_a_job_are_never_shown() {
+    let (scratch, url) = (Scratch::new(), "http://me:hush@127.0.0.1:1/a.xml?token=hush");
+    let schema = |job: String| {
+        scratch.write("in.xml", "<d><r/><r/></d>").write("job.toml", format!("version = 1\n{job}"));
+        scratch.run(&["schema", "in.xml", "--job", "job.toml"])
+    };
+    let printed = schema(format!("input = '{url}'\n[namespace]\nrdf = 'http://w3.org/ns#'"));
+    let printed = str::from_utf8(&printed.succeeds().stdout).unwrap();
+    assert!(printed.contains("\"http://127.0.0.1:1/a.xml\"") && printed.contains("w3.org/ns#"), "{printed}");
+    assert!(!printed.contains("hush"), "{printed}");
+    for job in [
+        format!("input = ['{url}', 7]"),
+        format!("input = [7, '{url}']"),
+        format!("inpt = '{url}'"),
+        format!("limit = '{url}'"),
+        format!("xsd = '{url}'"),
+        format!("input = \"{}\"", url.replace("me:", "me:\\q")),
+    ] {
+        let refused = schema(job);
+        assert!(refused.status == 2 && !refused.stderr.contains("hush"), "{}", refused.stderr);
+    }
+}

@@ -11,6 +11,7 @@ use toml::de::{DeTable, DeValue};
 use crate::error::{Error, Result, closest};
 use crate::options::{JobSource, Options};
 use crate::position::Extent;
+use crate::store::{is_url, without_secrets};
 
 /// The newest version of the format.
 pub const VERSION: u64 = 1;
@@ -22,8 +23,9 @@ impl Options {
     /// Reads a TOML job file. Relative paths in it are taken from its folder.
     pub fn from_job_file(path: impl AsRef<Path>) -> Result<Self> {
         let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
-        let text = std::fs::read_to_string(path)
-            .map_err(|error| Error::usage(format!("cannot read the job file: {error}")).in_file(&name))?;
+        let text = std::fs::read_to_string(path).map_err(|error| {
+            Error::usage(format!("cannot read the job file: {error}")).in_file(without_secrets(&name))
+        })?;
         let (mut options, folder) =
             (JobSource { name, path: Some(path.to_owned()), text }.read()?, path.parent().unwrap_or(path));
         options.move_paths(&|path| folder.join(path));
@@ -85,6 +87,15 @@ impl Options {
 
     /// Replaces each relative local path.
     pub(crate) fn move_paths(&mut self, moved: &dyn Fn(&Path) -> PathBuf) {
+        self.each_path(&mut |path| {
+            if path != Path::new("-") && !is_url(&path.to_string_lossy()) {
+                *path = moved(path);
+            }
+        });
+    }
+
+    /// Shows `visit` every path and URL.
+    pub(super) fn each_path(&mut self, visit: &mut dyn FnMut(&mut PathBuf)) {
         let named = [
             &mut self.output,
             &mut self.xsd,
@@ -93,20 +104,35 @@ impl Options {
             &mut self.report,
             &mut self.temp_dir,
         ];
-        for path in named.into_iter().flatten().chain(self.input.iter_mut().map(|input| &mut input.path)) {
-            if path != Path::new("-") && !crate::store::is_url(&path.to_string_lossy()) {
-                *path = moved(path);
-            }
-        }
-        self.tables.values_mut().for_each(|table| table.move_paths(moved));
+        named
+            .into_iter()
+            .flatten()
+            .chain(self.input.iter_mut().map(|input| &mut input.path))
+            .for_each(&mut *visit);
+        self.tables.values_mut().for_each(|table| table.each_path(visit));
+    }
+
+    /// Fails if a URL stands where only a local path will do, since a later error would quote all of it.
+    pub(super) fn refuse_urls(&self) -> Result<()> {
+        let local = [
+            ("xsd", &self.xsd),
+            ("dtd", &self.dtd),
+            ("rejects", &self.rejects),
+            ("report", &self.report),
+            ("temp-dir", &self.temp_dir),
+        ];
+        let url = |(flag, path): (_, &Option<PathBuf>)| {
+            Some((flag, path.as_ref()?.to_str().filter(|text| is_url(text)).map(without_secrets)?))
+        };
+        local.into_iter().find_map(url).map_or(Ok(()), |(flag, url): (&str, _)| {
+            Err(Error::usage(format!("--{flag} takes a local path, and not a URL")).in_file(url))
+        })
     }
 
     /// Points a usage error at the line of the job file that holds the text it quotes.
     pub(crate) fn locate(&self, error: Error) -> Error {
         let Some(source) = self.source.as_ref().filter(|_| error.file().is_none()) else { return error };
-        let Ok(document) = DeTable::parse(&source.text) else { return error };
-        let mut texts = Vec::new();
-        collect_texts(&DeValue::Table(document.into_inner()), 0, &mut texts);
+        let texts = source.texts();
         let quoted = |text: &str| {
             let value = text.split_once('=').map_or(text, |(_, value)| value);
             [text, value].iter().any(|text| error.cause().contains(&format!("`{text}`")))
@@ -203,9 +229,30 @@ impl JobSource {
         self.blame(explained, error.span().map_or(0, |span| span.start))
     }
 
+    /// Every key and string, with where it starts; none if it is not TOML.
+    fn texts(&self) -> Vec<(String, usize)> {
+        let mut texts = Vec::new();
+        if let Ok(document) = DeTable::parse(&self.text) {
+            collect_texts(&DeValue::Table(document.into_inner()), 0, &mut texts);
+        }
+        texts
+    }
+
     fn blame(&self, error: Error, at: usize) -> Error {
-        let (before, rest) = self.text.as_bytes().split_at(at.min(self.text.len()));
-        error.in_file(&self.name).at(Extent::of(before).position(rest))
+        let (before, rest) = self.text.split_at(self.text.floor_char_boundary(at));
+        let mut position = Extent::of(before.as_bytes()).position(rest.as_bytes());
+        // An excerpt may start or end within a URL, where its secrets cannot be told from the rest.
+        if self.text.split('\n').nth(position.line as usize - 1).is_some_and(|line| line.contains("://")) {
+            position.excerpt.clear();
+        }
+        let mut urls: Vec<_> =
+            self.texts().into_iter().map(|(text, _)| text).filter(|text| is_url(text)).collect();
+        // One may be the start of another.
+        urls.sort_by_key(|url| std::cmp::Reverse(url.len()));
+        let cause = urls
+            .iter()
+            .fold(error.cause().to_owned(), |cause, url| cause.replace(url, &without_secrets(url)));
+        error.with_cause(cause).in_file(&self.name).at(position)
     }
 }
 

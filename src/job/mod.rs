@@ -76,6 +76,7 @@ impl Job {
         {
             return Err(Error::usage("--rejects and --max-errors need --on-error skip"));
         }
+        options.refuse_urls()?;
         let limits = Limits::new(options)?;
         let memory = options.memory.map_or(u64::MAX, |size| size.0);
         // A few rows should not wait for whole chunks to be read ahead.

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::file::{VERSION, changed};
 use crate::error::Result;
 use crate::options::{Options, PinnedSchema};
+use crate::store::without_secrets;
 
 /// They concern one run, not what the data means.
 const PASSING: [&str; 11] = [
@@ -33,6 +34,15 @@ pub fn text(options: &Options) -> Result<String> {
     let mut options = options.clone();
     options.move_paths(&|path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
     let mut text = format!("# Use with: xml2parquet convert --job THIS_FILE INPUT...\nversion = {VERSION}\n");
+    let mut abridged = false;
+    options.each_path(&mut |path| {
+        if let Some(shown) = path.to_str().map(without_secrets).filter(|shown| path.as_os_str() != &**shown) {
+            (*path, abridged) = (shown.into(), true);
+        }
+    });
+    if abridged {
+        text += "# The user, password and query of each URL are left out. Put back those that it needs.\n";
+    }
     let sections = std::mem::take(&mut options.tables);
     options.table.retain(|pair| !pair.split_once('=').is_some_and(|(name, _)| sections.contains_key(name)));
     write_options(&mut text, &options, "")?;
