@@ -243,3 +243,12 @@ fn the_secrets_of_a_url_in_a_job_are_never_shown() {
         assert!(refused.status == 2 && !refused.stderr.contains("hush"), "{}", refused.stderr);
     }
 }
+
+#[test]
+fn a_printed_job_keeps_an_input_optional() {
+    let scratch = Scratch::new();
+    let job = "version = 1\ninput = ['in.xml', { path = 'gone.xml', required = false }]";
+    scratch.write("in.xml", "<d><r>1</r><r>2</r></d>").write("job.toml", job);
+    scratch.write("pinned.toml", &scratch.run(&["schema", "--job", "job.toml"]).succeeds().stdout);
+    scratch.convert(&["--job", "pinned.toml"]).0.is(json!([{"_text": 1}, {"_text": 2}]));
+}

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -145,9 +145,9 @@ impl Options {
 }
 
 /// The options that differ from the default, by key.
-pub(super) fn changed(options: &Options) -> Result<Map<String, Value>> {
-    let as_json = |options: &Options| serde_json::to_value(options).map_err(Error::usage);
-    let (Value::Object(mut given), default) = (as_json(options)?, as_json(&Options::default())?) else {
+pub(super) fn changed<T: Default + Serialize>(options: &T) -> Result<Map<String, Value>> {
+    let as_json = |options: &T| serde_json::to_value(options).map_err(Error::usage);
+    let (Value::Object(mut given), default) = (as_json(options)?, as_json(&T::default())?) else {
         unreachable!("a struct is an object")
     };
     given.retain(|key, value| default.get(key) != Some(value));

@@ -55,22 +55,20 @@ pub fn text(options: &Options) -> Result<String> {
 
 fn write_options(text: &mut String, options: &Options, within: &str) -> Result<()> {
     let mut given = changed(&Options { schema: None, ..options.clone() })?;
-    given.retain(|key, _| !PASSING.contains(&&**key));
-    let (inputs, fields) = (given.shift_remove("input"), given.shift_remove("field"));
+    given.retain(|key, _| !PASSING.contains(&&**key) && key != "input" && key != "field");
     write_entries(text, &given);
-    for input in inputs.iter().filter_map(Value::as_array).flatten().filter_map(Value::as_object) {
+    for input in &options.input {
         _ = writeln!(text, "\n[[{within}input]]");
-        write_entries(text, input);
+        write_entries(text, &changed(input)?);
     }
-    for (name, settings) in fields.iter().filter_map(Value::as_object).flatten() {
+    for (name, settings) in &options.field {
         _ = writeln!(text, "\n[{within}field.{}]", key(name));
-        settings.as_object().into_iter().for_each(|settings| write_entries(text, settings));
+        write_entries(text, &changed(settings)?);
     }
-    options.schema.iter().for_each(|schema| write_schema(text, schema, within));
-    Ok(())
+    options.schema.iter().try_for_each(|schema| write_schema(text, schema, within))
 }
 
-fn write_schema(text: &mut String, schema: &PinnedSchema, within: &str) {
+fn write_schema(text: &mut String, schema: &PinnedSchema, within: &str) -> Result<()> {
     _ = writeln!(text, "\n[{within}schema]\nrecords = {}", inline(&schema.records.clone().into()));
     _ = writeln!(
         text,
@@ -88,17 +86,15 @@ fn write_schema(text: &mut String, schema: &PinnedSchema, within: &str) {
     for (path, field) in &schema.fields {
         let value = match &field.kind {
             Some(kind) if *field == kind.as_str().into() => quoted(kind),
-            _ => inline(&serde_json::to_value(field).unwrap_or_default()),
+            _ => inline(&changed(field)?.into()),
         };
         _ = writeln!(text, "{:width$} = {value}", quoted(path));
     }
+    Ok(())
 }
 
 fn entries(table: &Map<String, Value>) -> impl Iterator<Item = String> {
-    let is_unset =
-        |value: &Value| value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty);
-    let set = table.iter().filter(move |(_, value)| !is_unset(value));
-    set.map(|(name, value)| format!("{} = {}", key(name), inline(value)))
+    table.iter().map(|(name, value)| format!("{} = {}", key(name), inline(value)))
 }
 
 fn write_entries(text: &mut String, table: &Map<String, Value>) {
