@@ -252,3 +252,14 @@ fn a_printed_job_keeps_an_input_optional() {
     scratch.write("pinned.toml", &scratch.run(&["schema", "--job", "job.toml"]).succeeds().stdout);
     scratch.convert(&["--job", "pinned.toml"]).0.is(json!([{"_text": 1}, {"_text": 2}]));
 }
+
+#[test]
+fn a_flag_replaces_the_map_or_pivot_of_a_field_section() {
+    let scratch = Scratch::new();
+    scratch.write("in.xml", "<d><r><t k='a' v='b'/></r></d>");
+    for (option, expected) in [("map", json!([{"key": "b", "value": "a"}])), ("pivot", json!({"b": "a"}))] {
+        scratch.write("job.toml", format!("version = 1\nrecord = 'r'\n[field.t]\n{option} = '@k,@v'"));
+        let table = scratch.convert(&["in.xml", "--job", "job.toml", &format!("--{option}"), "t=@v,@k"]).0;
+        table.is(json!([{"t": expected}]));
+    }
+}

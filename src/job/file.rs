@@ -64,8 +64,23 @@ impl Options {
         options
     }
 
+    /// Without the maps and pivots that `later` sets anew, be it by entries or in `[field]` sections.
+    fn without_pairs_of(&self, later: &Self) -> Self {
+        let (mut options, later) = (self.clone(), later.with_field_pairs());
+        let field_of = |pair: &String| pair.split_once('=').map(|(field, _)| field.to_owned());
+        let [maps, pivots]: [Vec<_>; 2] =
+            [later.map, later.pivot].map(|pairs| pairs.iter().filter_map(field_of).collect());
+        options.map.retain(|pair| field_of(pair).is_none_or(|field| !maps.contains(&field)));
+        options.pivot.retain(|pair| field_of(pair).is_none_or(|field| !pivots.contains(&field)));
+        for (field, section) in &mut options.field {
+            section.map.take_if(|_| maps.contains(field));
+            section.pivot.take_if(|_| pivots.contains(field));
+        }
+        options
+    }
+
     fn over(&self, base: &Self) -> Result<Self> {
-        let mut merged = changed(base)?;
+        let mut merged = changed(&base.without_pairs_of(self))?;
         for (key, mut value) in changed(self)? {
             match (merged.remove(&key), &mut value) {
                 (Some(Value::Array(mut earlier)), Value::Array(later)) if KEYED.contains(&&*key) => {
