@@ -219,3 +219,18 @@ fn a_field_of_skipped_records_is_not_called_unmatched() {
     let (_, summary) = scratch.convert(&["in.xml", "--type", "t=int8", "--on-error", "skip"]);
     assert!(summary.contains("the records that were kept have no such field"), "{summary}");
 }
+
+#[test]
+fn a_zone_that_a_format_reads_is_never_dropped() {
+    let named = ["--type", "v=timestamp(%Y-%m-%d %H:%M %Q)"];
+    let values =
+        ["2024-07-01 12:00 America/New_York", "2024-01-01 12:00 Europe/Paris", "2024-01-01 12:00 +0530"];
+    let instants = json!(["2024-07-01T16:00:00Z", "2024-01-01T11:00:00Z", "2024-01-01T06:30:00Z"]);
+    reads(&values, &named, INSTANT, instants.clone());
+    reads(&values, &[&named[..], &["--timezone", "Asia/Tokyo"]].concat(), INSTANT, instants);
+    refuse(document(&["2024-07-01 12:00 Mars/Olympus"]), &[&["-r", "r"], &named[..]].concat())
+        .says(&["Mars"]);
+    for format in ["v=time(%H:%M %z)", "v=time(%H:%M %Q)"] {
+        assert_eq!(refuse(document(&["12:00 +0200"]), &["--type", format]).says(&["reads a zone"]).status, 2);
+    }
+}

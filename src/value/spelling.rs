@@ -55,6 +55,15 @@ pub fn check_format(format: &str, kind: &Type) -> Result<()> {
         MILLIS => Ok("1".to_owned()),
         _ => jiff::fmt::strtime::format(format, &sample.to_zoned_datetime(TimeZone::UTC)).map_err(drop),
     };
+    let parts = written.as_ref().ok().and_then(|written| BrokenDownTime::parse(format, written).ok());
+    if *kind == Type::Time
+        && parts.is_some_and(|parts| parts.offset().is_some() || parts.iana_time_zone().is_some())
+    {
+        return Err(Error::usage(format!("the format `{format}` reads a zone, which a time cannot hold"))
+            .advise(
+                "keep the field as a string, or write a zone that never varies as plain text in the format",
+            ));
+    }
     let spelling = Spelling { format: Some(format.to_owned()), ..Spelling::default() };
     written.ok().and_then(|written| spelling.temporal(&written, kind, &mut Vec::new())).ok_or_else(|| {
         Error::usage(format!("the format `{format}` does not give a whole {kind}")).advise(
@@ -77,7 +86,8 @@ impl Spelling {
     /// Whether every timestamp comes out as an instant.
     pub fn gives_instants(&self) -> bool {
         let codes = |format: &String| {
-            format == MILLIS || ["%s", "%z", "%:z"].iter().any(|code| format.contains(code))
+            format == MILLIS
+                || ["%s", "%z", "%:z", "%::z", "%:::z", "%Q", "%:Q"].iter().any(|code| format.contains(code))
         };
         self.zone.is_some() || self.format.as_ref().is_some_and(codes)
     }
@@ -197,6 +207,10 @@ impl Spelling {
                     }
                     None if *kind == Type::Time => return write!(out, "{}", parts.to_time().ok()?).ok(),
                     None if *kind == Type::Date => return write!(out, "{}", parts.to_date().ok()?).ok(),
+                    None if parts.iana_time_zone().is_some() => {
+                        let zoned = parts.to_zoned_datetime().ok()?;
+                        (zoned.datetime(), Some(zoned.offset()))
+                    }
                     None => (parts.to_datetime().ok()?, parts.offset()),
                 }
             }
