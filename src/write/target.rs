@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
+use tempfile::{TempDir, TempPath};
 
 use crate::error::{Error, Result};
 use crate::options::Options;
@@ -19,28 +19,28 @@ pub enum Target {
     },
     /// Parquet may need repair at the end, so it is drafted in this folder first.
     Stdout {
-        drafts: PathBuf,
+        drafts: TempDir,
     },
     #[cfg(feature = "cloud")]
     Object {
         bucket: Bucket,
         key: String,
         overwrite: bool,
-        drafts: PathBuf,
+        drafts: TempDir,
     },
 }
 
 impl Target {
     /// A file, an object's URL, or `-`.
     pub fn new<'a>(output: &Path, options: &Options, inputs: impl Iterator<Item = &'a Path>) -> Result<Self> {
-        let drafts = options.temp_folder();
+        let drafts = || private_folder(&options.temp_folder());
         match output.to_str() {
-            Some("-") => Ok(Self::Stdout { drafts }),
+            Some("-") => Ok(Self::Stdout { drafts: drafts()? }),
             #[cfg(feature = "cloud")]
             Some(url) if is_url(url) => {
                 let (bucket, key) = Bucket::open(url)?;
                 refuse_if_taken(&bucket, &key, options.overwrite)?;
-                Ok(Self::Object { bucket, key, overwrite: options.overwrite, drafts })
+                Ok(Self::Object { bucket, key, overwrite: options.overwrite, drafts: drafts()? })
             }
             #[cfg(not(feature = "cloud"))]
             Some(url) if is_url(url) => Err(no_cloud()),
@@ -72,9 +72,9 @@ impl Target {
             Self::File { path, .. } => {
                 path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
             }
-            Self::Stdout { drafts } => drafts,
+            Self::Stdout { drafts } => drafts.path(),
             #[cfg(feature = "cloud")]
-            Self::Object { drafts, .. } => drafts,
+            Self::Object { drafts, .. } => drafts.path(),
         }
     }
 
@@ -111,6 +111,17 @@ impl Target {
         }
         Ok(size)
     }
+}
+
+/// A draft has the permissions of any new file, which are too wide for a folder that all users share.
+fn private_folder(parent: &Path) -> Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder
+        .prefix(".xml2parquet-")
+        .tempdir_in(parent)
+        .map_err(|error| Error::io(error).in_file(parent.display()))
 }
 
 fn exists() -> Error {

@@ -197,8 +197,24 @@ fn page_indexes_bound_and_locate_each_page() {
 #[test]
 fn an_object_that_appeared_during_the_run_is_not_replaced() {
     let bucket = crate::store::Bucket::new(Arc::new(object_store::memory::InMemory::new()), "s3://b");
-    let target = super::Target::Object { bucket, key: "k".into(), overwrite: false, drafts: ".".into() };
+    let target = super::Target::Object {
+        bucket,
+        key: "k".into(),
+        overwrite: false,
+        drafts: tempfile::tempdir().unwrap(),
+    };
     let publish = || target.publish(tempfile::NamedTempFile::new().unwrap().into_temp_path());
     publish().unwrap();
     assert_eq!(publish().unwrap_err().cause(), "the output exists");
+}
+
+#[cfg(unix)]
+#[test]
+fn drafts_in_the_shared_temporary_folder_are_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let target = super::Target::new("-".as_ref(), &Default::default(), std::iter::empty()).unwrap();
+    let folder = target.folder().to_owned();
+    assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    drop(target);
+    assert!(!folder.exists());
 }
