@@ -121,3 +121,19 @@ fn completions_and_the_manual_are_generated() {
     assert!(printed(&["man"]).contains(".TH xml2parquet"));
     assert!(printed(&["man", "convert"]).contains("decimal\\-mark"));
 }
+
+#[test]
+fn preview_shows_nanosecond_types_and_nested_nulls() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "in.jsonl",
+        r#"{"o": {"n": null}, "body": "<r a='2024-01-02T03:04:05' b='2024-01-02T03:04:05Z'/>"}"#,
+    );
+    let preview = |more: &[&str]| {
+        let given = ["preview", "in.jsonl", "--from-column", "body", "-r", "r", "--type", "*=timestamp_ns"];
+        String::from_utf8(scratch.run(&[&given, more].concat()).succeeds().stdout.clone()).unwrap()
+    };
+    let table = preview(&[]);
+    assert!(table.contains("timestamp_ns ") && table.contains("timestamp_ns_utc"), "{table}");
+    assert_eq!(serde_json::from_str::<Value>(&preview(&["--json"])).unwrap()["o"], json!({"n": null}));
+}

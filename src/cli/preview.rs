@@ -5,7 +5,7 @@ use std::fmt::Write;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch, StructArray};
 use arrow_cast::display::array_value_to_string;
-use arrow_schema::{DataType, Fields};
+use arrow_schema::{DataType, Fields, TimeUnit};
 use console::style;
 use serde_json::Value;
 
@@ -39,6 +39,8 @@ fn json(array: &dyn Array, at: usize) -> Result<Value> {
     let all = |items: &dyn Array| (0..items.len()).map(|at| json(items, at)).collect::<Result<Vec<_>>>();
     Ok(match array.data_type() {
         _ if array.is_null(at) => Value::Null,
+        // It has no mask to say so.
+        DataType::Null => Value::Null,
         DataType::Struct(fields) => {
             let named = fields.iter().zip(array.as_struct().columns());
             named
@@ -99,7 +101,10 @@ fn type_name(stored: &DataType) -> String {
         DataType::Decimal128(precision, scale) => format!("decimal({precision},{scale})"),
         DataType::Date32 => "date".into(),
         DataType::Time64(_) => "time".into(),
-        DataType::Timestamp(_, zone) => (if zone.is_some() { "timestamp_utc" } else { "timestamp" }).into(),
+        DataType::Timestamp(unit, zone) => {
+            let nanos = if *unit == TimeUnit::Nanosecond { "_ns" } else { "" };
+            format!("timestamp{nanos}{}", if zone.is_some() { "_utc" } else { "" })
+        }
         DataType::List(item) => format!("list of {}", type_name(item.data_type())),
         DataType::Struct(_) => "struct".into(),
         DataType::Map(..) => "map".into(),
