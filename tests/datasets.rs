@@ -236,3 +236,12 @@ fn a_table_that_the_limit_left_empty_is_not_called_unmatched() {
     let outcome = scratch.load(&["in.xml", "--table", "a=i", "--table", "b=j", "--limit", "2"]);
     outcome.succeeds().says(&["--limit stopped the read before any record of the table b"]);
 }
+
+#[test]
+fn a_partition_column_is_named_once() {
+    let scratch = Scratch::new();
+    let refused =
+        scratch.write("in.xml", "<d><r x='1' y='2'/></d>").load(&["in.xml", "--partition-by", "x,x"]);
+    assert_eq!(refused.says(&["`x` twice"]).status, 2);
+    assert_eq!(scratch.names(), ["in.xml"]);
+}

@@ -73,6 +73,10 @@ impl Job {
     /// Fails if the options for a dataset contradict each other.
     pub fn check_dataset_options(&self) -> Result<()> {
         let options = &self.options;
+        let names = &options.partition_by;
+        if let Some((_, name)) = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name)) {
+            return Err(Error::usage(format!("--partition-by names `{name}` twice")));
+        }
         let (cause, advice) = match () {
             _ if options.append && options.overwrite => ("give --append or --overwrite, not both", None),
             _ if options.evolve && !options.append => ("--evolve needs --append", None),
