@@ -67,7 +67,7 @@ impl Format {
 }
 
 /// The oldest tar format has no magic number, but all have a checksum.
-fn is_tar_header(block: &[u8]) -> bool {
+pub fn is_tar_header(block: &[u8]) -> bool {
     let mut header = tar::Header::from_byte_slice(block).clone();
     header.cksum().is_ok_and(|stored| {
         header.set_cksum();

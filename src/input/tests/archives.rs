@@ -188,3 +188,51 @@ fn a_tar_is_known_whatever_its_first_member_is_called() {
         assert_eq!(read_one(&tar(&[(name, b"<d/>")]), &with_threads(1)).1, b"<d/>");
     }
 }
+
+/// The names of the documents, or the first error.
+fn members_of(packed: &[&[u8]]) -> Result<Vec<String>, Error> {
+    let outcomes = read_all(&catalog(Input::bytes("in", packed.concat()), &with_threads(1)));
+    outcomes.into_iter().map(|(name, _, error)| error.map_or(Ok(name), Err)).collect()
+}
+
+#[test]
+fn a_tar_may_have_a_label_and_any_bytes_after_its_end() {
+    let (a, b, junk) = (tar(&[("a.xml", b"<a/>")]), tar(&[("b.xml", b"<b/>")]), b"stale ".repeat(300));
+    let mut label = tar::Header::new_old();
+    label.as_mut_bytes().fill(0);
+    label.set_path("LABEL").unwrap();
+    label.set_entry_type(tar::EntryType::new(b'V'));
+    label.set_cksum();
+    let label = &label.as_bytes()[..];
+    assert_eq!(members_of(&[label, &a, &[0; 1024], label, &b, &junk]).unwrap(), ["in/a.xml", "in/b.xml"]);
+    let catalog = catalog(Input::bytes("in", [&a[..], &junk].concat()), &with_threads(1));
+    assert_eq!(read_all(&catalog).len(), 1);
+    assert_eq!(catalog.passed_over(), ["in (the bytes after its end)"]);
+    for damaged in
+        [&[&a, &b[..1024]][..], &[&a, &b[..300]], &[&a, label], &[&a, b"x", &b[1..]], &[&a[..1536], &junk]]
+    {
+        assert!(members_of(damaged).unwrap_err().cause().contains("truncated"));
+    }
+}
+
+#[test]
+fn a_line_end_in_a_pax_header_loses_no_member() {
+    let long = format!("{}/long.xml", "d".repeat(120));
+    let packed = |records: &[(&str, &[u8])], short: &str| {
+        let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_ustar());
+        archive.append_pax_extensions(records.iter().copied()).unwrap();
+        header.set_size(4);
+        archive.append_data(&mut header, short, &b"<d/>"[..]).unwrap();
+        members_of(&[&archive.into_inner().unwrap()])
+    };
+    for value in ["x\n", "x\ny", "\n\n\ny"] {
+        let attribute = ("SCHILY.xattr.user.c", value.as_bytes());
+        assert_eq!(
+            packed(&[attribute, ("path", long.as_bytes())], &long[..100]).unwrap(),
+            [format!("in/{long}")]
+        );
+        assert_eq!(packed(&[attribute], "a.xml").unwrap(), ["in/a.xml"]);
+    }
+    let error = packed(&[("path", long.replace('/', "\n").as_bytes())], &long[..100]).unwrap_err();
+    assert!(error.cause().contains("full name"), "{error}");
+}
