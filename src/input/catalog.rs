@@ -204,9 +204,15 @@ impl Catalog {
             .map_err(|error| error.in_file(&self.sources[index].name))
     }
 
-    /// Notes files that another process has passed over.
-    pub fn pass_over(&self, names: Vec<String>) {
-        lock(&self.settings.passed_over).extend(names);
+    /// Notes the files that another process has passed over, and the members that it found `repeated`.
+    pub fn take_note(&self, passed_over: Vec<String>, repeated: Vec<String>) {
+        lock(&self.settings.passed_over).extend(passed_over);
+        lock(&self.settings.repeated).extend(repeated);
+    }
+
+    /// The members that their archive holds more than once, as far as they have been seen.
+    pub fn repeated(&self) -> Vec<String> {
+        lock(&self.settings.repeated).iter().cloned().collect()
     }
 
     /// Stored bytes that `Deferred` and `Stream` bodies have consumed since `documents` was last called.

@@ -24,6 +24,8 @@ pub struct Settings {
     memory: usize,
     pub temp_dir: PathBuf,
     pub passed_over: Arc<Mutex<BTreeSet<String>>>,
+    /// The members that an archive holds more than once.
+    pub repeated: Arc<Mutex<BTreeSet<String>>>,
     /// Apart from the parser's workers, which may all be waiting for what these threads decode.
     decoders: Arc<OnceLock<Option<ThreadPool>>>,
 }
@@ -39,6 +41,7 @@ impl Settings {
             memory: options.memory.and_then(|size| (size.0 / 4).try_into().ok()).unwrap_or(usize::MAX),
             temp_dir: options.temp_folder(),
             passed_over: Arc::default(),
+            repeated: Arc::default(),
             decoders: Arc::default(),
         })
     }
@@ -54,6 +57,7 @@ impl Settings {
         Ok(Self {
             allow_no_input: input.required.map_or(self.allow_no_input, |required| !required),
             passed_over: self.passed_over.clone(),
+            repeated: self.repeated.clone(),
             decoders: self.decoders.clone(),
             ..Self::new(&own).map_err(|error| options.locate(error))?
         })

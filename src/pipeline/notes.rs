@@ -28,6 +28,7 @@ impl Pass<'_> {
             notes.extend((!items.is_empty()).then(|| format!("{heading}: {}", some_of(&items))))
         };
         list("files not read", catalog.passed_over());
+        list("stored more than once, and read each time", catalog.repeated());
         // With XPaths, the outline tallies units, and columns may read what is outside them.
         if !self.parser.setup.tables.is_empty()
             && self.parser.setup.selections().all(|(_, selection)| selection.reads_only_records())

@@ -17,6 +17,7 @@ use super::open::Entry;
 use super::origin::Place;
 use super::settings::Settings;
 use crate::error::{Error, Result};
+use crate::threads::lock;
 
 pub type Entries = Box<dyn Iterator<Item = Entry> + Send>;
 
@@ -57,6 +58,11 @@ impl Archive {
             return None;
         }
         Some(verdict)
+    }
+
+    /// For a chosen member that has the path of an earlier one.
+    fn note_repeat(&self, member: &Member) {
+        lock(&self.settings.repeated).insert(self.name_of(member));
     }
 
     fn entry(

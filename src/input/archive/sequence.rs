@@ -1,6 +1,7 @@
 //! Archives that can only be unpacked front to back, which a thread of their own does.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::io::{self, Read};
 use std::sync::Arc;
 
@@ -41,7 +42,14 @@ pub fn entries<S: Sequence>(archive: Archive, sequence: S) -> Entries {
         let abandoned = || watched.strong_count() == 0;
         let unpacker = Unpacker { archive, dtds, sender, format: S::FORMAT, abandoned: &abandoned };
         let wanted = |member: &Member| unpacker.archive.choose(member).is_some();
-        let walked = sequence.walk(true, &wanted, &mut |member, reader| unpacker.visit(member, reader));
+        // Hashes, since there may be millions of paths.
+        let (hasher, mut seen) = (std::hash::RandomState::new(), foldhash::HashSet::default());
+        let walked = sequence.walk(true, &wanted, &mut |member, reader| {
+            if member.regular && !seen.insert(hasher.hash_one(&member.path)) && wanted(member) {
+                unpacker.archive.note_repeat(member);
+            }
+            unpacker.visit(member, reader)
+        });
         if let Err(error) = walked {
             let _ = unpacker.sender.send(unpacker.archive.failure(error));
         }

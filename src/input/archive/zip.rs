@@ -54,8 +54,12 @@ pub fn entries(archive: Archive, stored: Arc<dyn Seekable>) -> Result<Entries> {
     });
     Ok(Box::new((0..zip.members.len()).filter_map(move |index| {
         let (member, zip) = (&zip.members[index].member, zip.clone());
+        let verdict = archive.choose(member)?;
+        if zip.members[..index].last().is_some_and(|before| before.member.path == member.path) {
+            archive.note_repeat(member);
+        }
         let stored = Stored::Member(Arc::new(move || zip.unpack(index)));
-        Some(archive.entry(member, archive.choose(member)?, Ok(stored), &dtds))
+        Some(archive.entry(member, verdict, Ok(stored), &dtds))
     })))
 }
 

@@ -236,3 +236,14 @@ fn a_line_end_in_a_pax_header_loses_no_member() {
     let error = packed(&[("path", long.replace('/', "\n").as_bytes())], &long[..100]).unwrap_err();
     assert!(error.cause().contains("full name"), "{error}");
 }
+
+#[test]
+fn members_that_are_stored_twice_are_noted() {
+    let files: Files =
+        &[("a.xml", b"<old/>"), ("b.xml", b"<b/>"), ("a.xml", b"<new/>"), ("c", b"1"), ("c", b"2")];
+    for packed in every_kind(files) {
+        let catalog = catalog(Input::bytes("in", packed), &with_threads(2));
+        assert_eq!(read_all(&catalog).len(), 3);
+        assert_eq!(catalog.repeated(), ["in/a.xml"]);
+    }
+}

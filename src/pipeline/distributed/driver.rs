@@ -180,12 +180,13 @@ impl Run {
         for mut lane in lanes {
             let (sources, mut outline) = (lane.sources.clone(), Outline::default());
             for (stretch, slot) in lane.slots() {
-                let Survey { totals, passed_over, .. } = slot.take().expect("every slot is surveyed")?;
+                let Survey { totals, passed_over, repeated, .. } =
+                    slot.take().expect("every slot is surveyed")?;
                 if totals.rows > 0 || parts.is_empty() {
                     let task = self.task(pass, &addresses[sources.clone()], stretch);
                     parts.push(encode(&Part { task, rows_before: pass.totals.rows, rows: totals.rows })?);
                 }
-                self.catalog.pass_over(passed_over);
+                self.catalog.take_note(passed_over, repeated);
                 outline.merge(&totals.outline);
                 pass.totals.add(totals, sources.start);
                 pass.check_totals()?;

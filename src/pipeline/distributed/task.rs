@@ -55,6 +55,8 @@ pub struct Survey {
     pub end: Option<Boundary>,
     /// The members of archives that were not chosen.
     pub passed_over: Vec<String>,
+    /// Those that are stored more than once.
+    pub repeated: Vec<String>,
 }
 
 /// A task whose start is verified.
@@ -118,7 +120,8 @@ impl Task {
             Ok(()) => {
                 let end =
                     pass.trail.take().map(|trail| Boundary { before: trail.extent, context: trail.context });
-                Ok(Some(Ok(Survey { totals: pass.totals, end, passed_over: run.catalog.passed_over() })))
+                let (passed_over, repeated) = (run.catalog.passed_over(), run.catalog.repeated());
+                Ok(Some(Ok(Survey { totals: pass.totals, end, passed_over, repeated })))
             }
         }
     }
