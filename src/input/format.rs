@@ -48,6 +48,8 @@ impl Format {
             }
             [0xFD, b'7', b'z', b'X', b'Z', 0, ..] => Self::Compressed(Codec::Xz),
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] | [b'P', b'K', 7, 8, ..] => Self::Zip,
+            // It was to be split over disks, but fitted on one.
+            [b'P', b'K', b'0', b'0', b'P', b'K', 3, 4, ..] => Self::Zip,
             [b'7', b'z', 0xBC, 0xAF, 0x27, 0x1C, ..] => Self::SevenZip,
             [b'<' | b' ' | b'\t' | b'\r' | b'\n' | 0xFE | 0xFF, ..] | [0xEF, 0xBB, 0xBF, ..] => Self::Text,
             _ if head.len() < TAR_HEADER => return None,

@@ -247,3 +247,14 @@ fn members_that_are_stored_twice_are_noted() {
         assert_eq!(catalog.repeated(), ["in/a.xml"]);
     }
 }
+
+#[test]
+fn a_zip_may_start_with_the_mark_of_a_single_disk() {
+    let mut archive = rawzip::ZipArchiveWriter::builder().with_offset(4).build(b"PK00".to_vec());
+    let (mut entry, config) = archive.new_file("a.xml").start().unwrap();
+    let mut writer = config.wrap(&mut entry);
+    writer.write_all(b"<a/>").unwrap();
+    let descriptor = writer.finish().unwrap().1;
+    entry.finish(descriptor).unwrap();
+    assert_eq!(members_of(&[&archive.finish().unwrap()]).unwrap(), ["in/a.xml"]);
+}
