@@ -104,3 +104,28 @@ fn the_default_output_is_named_without_endings_or_secrets() {
     scratch.write("feed.rss", "<d><r>1</r></d>").run(&["convert", "feed.rss"]).succeeds();
     assert_eq!(scratch.names(), ["feed.parquet", "feed.rss"]);
 }
+
+#[cfg(feature = "cloud")]
+#[test]
+fn odd_keys_in_a_listing_are_told_from_files_and_from_bad_credentials() {
+    let list = |objects: &[(&str, u32)], url: &str| {
+        let entry = |(key, size): &(&str, u32)| {
+            format!(
+                "<Contents><Key>{key}</Key><Size>{size}</Size><LastModified>2024-01-01T00:00:00Z</LastModified></Contents>"
+            )
+        };
+        let listing =
+            format!("<ListBucketResult>{}</ListBucketResult>", objects.iter().map(entry).collect::<String>());
+        let endpoint = common::serve(move |target| target.contains("list-type").then(|| listing.clone()));
+        let settings = [("AWS_ENDPOINT_URL", &*endpoint), ("AWS_SKIP_SIGNATURE", "true")];
+        let output =
+            Scratch::new().command(&["check", "--dry-run", url]).env_clear().envs(settings).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    let objects = [("y=2024/m=01/a.xml", 9), ("y=2024/m=01/b.xml", 9), ("y=2024/m=01/empty.xml/", 0)];
+    for url in ["s3://b/y=202?/m=01/*", "s3://b/y=2024/"] {
+        assert_eq!(list(&objects, url), "s3://b/y=2024/m=01/a.xml\ns3://b/y=2024/m=01/b.xml\n");
+    }
+    let refusal = list(&[("in/a//b.xml", 9)], "s3://b/in/");
+    assert!(refusal.contains("in/a//b.xml") && !refusal.contains("credentials"), "{refusal}");
+}

@@ -38,7 +38,7 @@ impl Discovery<'_> {
             None if below.is_empty() && !names_folder && !is_glob(key) => {
                 return Err(Error::io("no such object or folder"));
             }
-            _ => below.into_iter().for_each(|object| self.add_found(bucket, object, key.len())),
+            _ => below.into_iter().try_for_each(|object| self.add_found(bucket, object, key.len()))?,
         }
         Ok(())
     }
@@ -57,8 +57,8 @@ impl Discovery<'_> {
             matched = true;
             if end < key.len() || pattern.ends_with("**") {
                 let folder = end.min(key.rfind('/').unwrap_or(0));
-                self.add_found(bucket, object, folder);
-            } else if !pattern.ends_with('/') {
+                self.add_found(bucket, object, folder)?;
+            } else if !pattern.ends_with('/') && !is_marker(bucket, &object)? {
                 self.add_object(bucket, object, Verdict::Read);
             }
         }
@@ -66,12 +66,14 @@ impl Discovery<'_> {
     }
 
     /// Judges an object by what follows the first `folder` bytes of its key.
-    fn add_found(&mut self, bucket: &Bucket, object: Object, folder: usize) {
+    fn add_found(&mut self, bucket: &Bucket, object: Object, folder: usize) -> Result<()> {
         let relative = object.key.get(folder..).unwrap_or_default().trim_start_matches('/');
         match self.settings.choice.judge(relative, Verdict::Read) {
             Verdict::PassOver => self.settings.pass_over(bucket.url_of(&object.key)),
+            _ if is_marker(bucket, &object)? => {}
             verdict => self.add_object(bucket, object, verdict),
         }
+        Ok(())
     }
 
     fn add_object(&mut self, bucket: &Bucket, object: Object, verdict: Verdict) {
@@ -85,6 +87,11 @@ impl Discovery<'_> {
         let source = Source::new(name, Access::Fresh(Arc::new(open)));
         self.sources.push(Source { size, modified, etag, place: Place::Remote, verdict, ..source });
     }
+}
+
+/// Whether a listed object stands for an empty folder. The listing drops the `/` that ends such a key.
+fn is_marker(bucket: &Bucket, listed: &Object) -> Result<bool> {
+    Ok(listed.size == 0 && bucket.head(&listed.key)?.is_none())
 }
 
 /// In natural order, without the empty objects that stand for folders.

@@ -110,6 +110,12 @@ impl Bucket {
     }
 
     fn path(&self, key: &str) -> Result<Path> {
+        // The library would drop the slash, and so reach another object.
+        if key.starts_with('/') {
+            return Err(Error::usage("a key cannot start with `/`")
+                .advise("put one slash after the bucket's name")
+                .in_file(self.url_of(key)));
+        }
         Path::parse(key).map_err(|error| Error::usage(error).in_file(self.url_of(key)))
     }
 
@@ -237,6 +243,10 @@ pub(super) fn failure(error: StoreError) -> Error {
     if matches!(error, StoreError::Precondition { .. }) {
         return Error::io("the object changed while it was being read")
             .advise("run again once nothing writes to it");
+    }
+    if let StoreError::InvalidPath { source } = &error {
+        return Error::io(format!("the listing holds a key that cannot be used: {source}"))
+            .advise("rename that object, or name a folder or objects that leave it out");
     }
     let secret = |name: &str| {
         ["AWS_", "AZURE_", "GOOGLE_"].iter().any(|prefix| name.starts_with(prefix))

@@ -41,8 +41,11 @@ pub fn without_secrets(text: &str) -> String {
     rest = &rest[rest.rfind('@').filter(|_| bad_port).map_or(host_start, |at| at + 1)..];
     let end = match Scheme::of(text) {
         Some(Scheme::Http) | None => rest.find(['?', '#']),
-        // In a key, `?` is a glob's, unless parameters follow.
-        Some(_) => rest.find('?').filter(|&at| rest[at..].contains('=')),
+        // In a key, `?` is a glob's, unless a parameter follows before the next folder.
+        Some(_) => rest
+            .match_indices('?')
+            .map(|(at, _)| at)
+            .find(|&at| rest[at..].split('/').next().is_some_and(|segment| segment.contains('='))),
     };
     format!("{scheme}://{}", &rest[..end.unwrap_or(rest.len())])
 }
@@ -59,6 +62,8 @@ mod tests {
             ("s3://KEY:se/cr?et@bucket/a.xml", "s3://bucket/a.xml"),
             ("az://container/a.xml?sv=1&sig=2", "az://container/a.xml"),
             ("s3://bucket/day=1/part?#.xml", "s3://bucket/day=1/part?#.xml"),
+            ("s3://b/y=202?/m=01/*.xml", "s3://b/y=202?/m=01/*.xml"),
+            ("s3://b/y=202?/a.xml?sig=x/y", "s3://b/y=202?/a.xml"),
             ("folder/a?b=c@d.xml", "folder/a?b=c@d.xml"),
         ] {
             assert_eq!(without_secrets(given), shown);

@@ -39,6 +39,9 @@ fn keys_folders_and_globs_are_told_apart() {
     }
     assert_eq!(names("in/notes.txt"), ["in/notes.txt"]);
     assert!(find(&bucket, "in/p3.xml").is_err());
+    for key in ["/inner.xml", "/in/", "/*.xml"] {
+        assert!(find(&bucket, key).err().unwrap().cause().contains("cannot start"), "{key}");
+    }
 }
 
 #[test]
