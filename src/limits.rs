@@ -10,7 +10,7 @@ pub const FREE_INPUT_EXPANSION: u64 = 64 << 20;
 /// Arrow strings and Parquet pages count their bytes in 31 bits.
 pub const LARGEST_CHUNK: usize = (2 << 30) - (32 << 20);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
     pub depth: usize,
     pub columns: usize,

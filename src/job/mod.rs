@@ -64,10 +64,11 @@ impl Job {
     /// Reads the job file too, if `options` name one.
     pub fn new(options: &Options) -> Result<Self> {
         let options = options.resolved()?;
-        Self::checked(&options).map_err(|error| options.locate(error))
+        Self::checked(&options, None).map_err(|error| options.locate(error))
     }
 
-    fn checked(options: &Options) -> Result<Self> {
+    /// A table shares what the job `above` it has read, unless its own options differ.
+    fn checked(options: &Options, above: Option<&Self>) -> Result<Self> {
         if options.threads == Some(0) {
             return Err(Error::usage("--threads must be at least 1"));
         }
@@ -86,12 +87,19 @@ impl Job {
             .namespace
             .iter()
             .map(|given| pair("namespace", given).map(|(prefix, uri)| (prefix.into(), uri.into())));
-        let given_dtd = GivenDtd::new(options)?;
+        let (given_dtd, dtd) = match above.filter(|above| above.has_dtd_of(options, limits)) {
+            Some(above) => (above.given_dtd.clone(), above.dtd.clone()),
+            None => {
+                let given = GivenDtd::new(options)?;
+                let dtd = read_dtd(options, given.as_ref(), limits)?;
+                (given, Arc::new(dtd))
+            }
+        };
         let prefixes: Vec<_> = prefixes.collect::<Result<_>>()?;
         let rules = Arc::new(Rules::new(options)?);
         let pinned = options.schema.as_ref().map(Declared::pinned).transpose()?;
-        let job = Self {
-            write: WriteSettings::new(options)?,
+        let write = WriteSettings::new(options)?;
+        let mut job = Self {
             chunk_size: options
                 .chunk_size
                 .map_or(usual_chunk.min(memory / 128).max(1), |size| size.0.min(128 << 20))
@@ -99,25 +107,33 @@ impl Job {
             row_group_size: options
                 .row_group_size
                 .unwrap_or(RowGroupSize::Xml(Size(ROW_GROUP_SIZE.min(memory / 8).max(1)))),
-            backend: Backend::choose()?,
+            backend: write.backend,
+            write,
             pinned: pinned.map(|pinned| Arc::new(rules.amend(pinned))),
             rules,
             request: Request::new(&options.with_field_pairs(), &prefixes)?,
             plans: Mutex::default(),
             prefixes,
-            dtd: Arc::new(read_dtd(options, given_dtd.as_ref(), limits)?),
+            dtd,
             options: options.clone(),
-            xsd: GivenXsd::new(options)?,
+            xsd: GivenXsd::new(options, above.and_then(|above| above.xsd.as_ref()))?,
             carried: None,
-            tables: Self::of_tables(options)?,
+            tables: Vec::new(),
             given_dtd,
             limits,
         };
+        job.tables = job.of_tables()?;
         job.selection(options.record.as_deref().unwrap_or("/*"))?;
         if options.record.is_none() && options.schema.is_some() {
             return Err(Error::usage("a job with a `schema` needs a record too"));
         }
         Ok(job)
+    }
+
+    fn has_dtd_of(&self, other: &Options, limits: Limits) -> bool {
+        let own = &self.options;
+        (&own.dtd, own.strict, &own.encoding, &own.default_encoding, self.limits)
+            == (&other.dtd, other.strict, &other.encoding, &other.default_encoding, limits)
     }
 
     /// Whether every table's schema is known before any data is read, so that one pass is always enough.

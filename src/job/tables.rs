@@ -9,7 +9,8 @@ use crate::split::{Pattern, Setup};
 
 impl Job {
     /// A job for each `--table`, with its name.
-    pub(super) fn of_tables(options: &Options) -> Result<Vec<(String, Self)>> {
+    pub(super) fn of_tables(&self) -> Result<Vec<(String, Self)>> {
+        let options = &self.options;
         if options.record.is_some() && !options.table.is_empty() {
             return Err(Error::usage("give --record or --table, not both"));
         }
@@ -26,7 +27,7 @@ impl Job {
             }
             let options =
                 Options { record: Some(record.to_owned()), table: Vec::new(), ..options.for_table(name)? };
-            Ok((name.to_owned(), Self::checked(&options)?))
+            Ok((name.to_owned(), Self::checked(&options, Some(self))?))
         };
         options.table.iter().map(table).collect()
     }

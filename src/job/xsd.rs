@@ -12,7 +12,7 @@ use crate::xsd::Xsd;
 
 pub struct GivenXsd {
     path: PathBuf,
-    xsd: Xsd,
+    xsd: Arc<Xsd>,
     learned: Mutex<Learned>,
 }
 
@@ -25,7 +25,8 @@ struct Learned {
 }
 
 impl GivenXsd {
-    pub fn new(options: &Options) -> Result<Option<Self>> {
+    /// It is not compiled again if it is the one that is `known`.
+    pub fn new(options: &Options, known: Option<&Self>) -> Result<Option<Self>> {
         if options.validate && options.xsd.is_none() {
             return Err(Error::usage("--validate needs --xsd"));
         }
@@ -33,7 +34,11 @@ impl GivenXsd {
             return Err(Error::usage("this build cannot validate: it lacks the Cargo feature `validate`"));
         }
         let Some(path) = options.xsd.clone() else { return Ok(None) };
-        Ok(Some(Self { xsd: Xsd::read(&path)?, path, learned: Mutex::default() }))
+        let xsd = match known.filter(|known| known.path == path) {
+            Some(known) => known.xsd.clone(),
+            None => Xsd::read(&path)?.into(),
+        };
+        Ok(Some(Self { xsd, path, learned: Mutex::default() }))
     }
 
     fn learned(&self) -> MutexGuard<'_, Learned> {
