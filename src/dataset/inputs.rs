@@ -1,7 +1,7 @@
 //! Tells the inputs that a dataset holds from new and changed ones.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufReader};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
@@ -45,16 +45,11 @@ pub enum Standing {
 
 fn checksum(path: &Path) -> Result<u32> {
     let read = || {
-        let (mut file, mut hasher) =
-            (BufReader::with_capacity(256 << 10, File::open(path)?), crc32fast::Hasher::new());
-        while let bytes @ [_, ..] = file.fill_buf()? {
-            hasher.update(bytes);
-            let count = bytes.len();
-            file.consume(count);
-        }
-        Ok(hasher.finalize())
+        let mut summed = flate2::CrcWriter::new(io::sink());
+        io::copy(&mut BufReader::with_capacity(256 << 10, File::open(path)?), &mut summed)?;
+        Ok(summed.crc().sum())
     };
-    read().map_err(|error: std::io::Error| Error::io(error).in_file(path.display()))
+    read().map_err(|error: io::Error| Error::io(error).in_file(path.display()))
 }
 
 fn modified(source: &Source) -> Option<u64> {

@@ -1,13 +1,11 @@
 //! The names of a dataset's files and folders.
 
 use crate::schema::Taken;
-use crate::shape::partition::escape;
+use crate::shape::partition::{NULL_PARTITION, escape};
 
 pub const MANIFEST: &str = "_xml2parquet.json";
 /// Holds the lock and all that is not published yet. Readers pass over hidden folders.
 pub const WORK: &str = ".xml2parquet";
-/// What Hive, Spark, pyarrow and DuckDB read as null.
-pub const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 pub fn part(number: u32) -> String {
     format!("part-{number:05}.parquet")

@@ -15,7 +15,7 @@ use self::xsd::GivenXsd;
 use crate::error::{Error, Result};
 use crate::input::GivenDtd;
 use crate::limits::Limits;
-use crate::options::{Empty, OnError, Options, RowGroupSize, Size};
+use crate::options::{Empty, OnError, Options, RowGroupSize, Size, pair};
 use crate::scan::Backend;
 use crate::schema::declared::Declared;
 use crate::schema::{Effect, Rules};
@@ -31,7 +31,7 @@ use crate::xpath::{self, Expr};
 /// Small enough to stay in a core's cache while it is parsed and typed.
 const CHUNK_SIZE: u64 = 2 << 20;
 const FEW_ROWS: u64 = 1000;
-const ROW_GROUP_SIZE: u64 = 64 << 20;
+pub const ROW_GROUP_SIZE: u64 = 64 << 20;
 
 pub struct Job {
     pub options: Options,
@@ -53,11 +53,6 @@ pub struct Job {
     plans: Mutex<HashMap<String, Plans>>,
     given_dtd: Option<GivenDtd>,
     dtd: Arc<Dtd>,
-}
-
-/// Splits the `NAME=VALUE` that was given to `flag`.
-pub fn pair<'a>(flag: &str, given: &'a str) -> Result<(&'a str, &'a str)> {
-    given.split_once('=').ok_or_else(|| Error::usage(format!("--{flag} takes NAME=VALUE, not `{given}`")))
 }
 
 impl Job {
@@ -83,10 +78,9 @@ impl Job {
         // A few rows should not wait for whole chunks to be read ahead.
         let usual_chunk =
             if options.limit.is_some_and(|rows| rows <= FEW_ROWS) { 64 << 10 } else { CHUNK_SIZE };
-        let prefixes = options
-            .namespace
-            .iter()
-            .map(|given| pair("namespace", given).map(|(prefix, uri)| (prefix.into(), uri.into())));
+        let prefixes = options.namespace.iter().map(|given| {
+            pair("namespace", "PREFIX=URI", given).map(|(prefix, uri)| (prefix.into(), uri.into()))
+        });
         let (given_dtd, dtd) = match above.filter(|above| above.has_dtd_of(options, limits)) {
             Some(above) => (above.given_dtd.clone(), above.dtd.clone()),
             None => {
@@ -96,7 +90,7 @@ impl Job {
             }
         };
         let prefixes: Vec<_> = prefixes.collect::<Result<_>>()?;
-        let rules = Arc::new(Rules::new(options)?);
+        let rules = Arc::new(Rules::new(options, &prefixes)?);
         let pinned = options.schema.as_ref().map(Declared::pinned).transpose()?;
         let write = WriteSettings::new(options)?;
         let mut job = Self {

@@ -1,8 +1,8 @@
 //! The tables of `--table`, and the options that need a dataset.
 
-use super::{Job, pair};
+use super::Job;
 use crate::error::{Error, Result};
-use crate::options::Options;
+use crate::options::{Options, pair};
 use crate::schema::Taken;
 use crate::select::Units;
 use crate::split::{Pattern, Setup};
@@ -16,7 +16,7 @@ impl Job {
         }
         let mut taken = Taken::new([]);
         let table = |given: &String| {
-            let (name, record) = pair("table", given)?;
+            let (name, record) = pair("table", "NAME=XPATH", given)?;
             let plain = |c: char| c.is_alphanumeric() || "-_.".contains(c);
             if !name.starts_with(char::is_alphanumeric) || !name.chars().all(plain) {
                 return Err(Error::usage(format!("`{name}` cannot name a table's folder"))

@@ -6,6 +6,11 @@ use serde_json::Value;
 
 use super::Empty;
 
+/// Splits what was given to `flag`, which has a `form` such as `KEY=VALUE`.
+pub(crate) fn pair<'a>(flag: &str, form: &str, given: &'a str) -> crate::Result<(&'a str, &'a str)> {
+    given.split_once('=').ok_or_else(|| crate::Error::usage(format!("--{flag} takes {form}, not `{given}`")))
+}
+
 /// One string, a list of strings, or a table that stands for its `KEY=VALUE` pairs.
 pub(super) fn pairs<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<String>, D::Error> {
     let text = |value: Value| match value {

@@ -11,6 +11,7 @@ use clap::{Args, ValueEnum};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use lists::pair;
 pub(crate) use sections::PinnedField;
 pub use sections::{FieldOptions, InputOptions, PinnedSchema};
 pub use units::{Interval, RowGroupSize, Size};

@@ -21,6 +21,7 @@ use super::tables::Selector;
 use super::writer::{Era, Stages};
 use crate::dataset::{Dataset, Loaded};
 use crate::error::{Error, Result};
+use crate::job::ROW_GROUP_SIZE;
 use crate::options::{Options, RowGroupSize};
 use crate::schema::Observed;
 use crate::shape::normalize::Counts;
@@ -81,7 +82,8 @@ impl Pace {
         let options = &run.job.options;
         // Rejects, surveys for XPaths and values that are filled down all run on from one input to the next.
         let independent = !setup.skip && !run.job.may_reread() && !run.job.fills_down();
-        let every = if let RowGroupSize::Xml(size) = run.job.row_group_size { size.0 } else { 64 << 20 };
+        let every =
+            if let RowGroupSize::Xml(size) = run.job.row_group_size { size.0 } else { ROW_GROUP_SIZE };
         let every = (options.append && options.roll_every.is_none() && independent).then_some(every);
         Self {
             source: 0,

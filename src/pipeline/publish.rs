@@ -13,13 +13,13 @@ use super::pass::Totals;
 use super::regroup::Regrouping;
 use super::tables::Selector;
 use super::writer::{Lane, Stage};
-use crate::dataset::names::{self, NULL_PARTITION};
+use crate::dataset::names;
 use crate::dataset::{Changes, Dataset, Folder, Found, Table, describe};
 use crate::error::{Error, Result, closest};
 use crate::report::{FileReport, Report};
 use crate::schema::Taken;
 use crate::shape::normalize::Counts;
-use crate::shape::partition::{self, escape};
+use crate::shape::partition::{self, NULL_PARTITION, escape};
 use crate::write::Stored;
 
 /// What one commit adds and replaces.

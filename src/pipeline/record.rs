@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::Run;
 use super::pass::{Flow, Pass, Totals};
 use crate::error::{Error, ErrorKind, Result, closest};
+use crate::job::Job;
 use crate::options::Empty;
 use crate::split::{Choice, Pattern, SURVEY_DEPTH, TOP};
 
@@ -26,7 +27,7 @@ impl Run {
         if self.job.xsd.is_some()
             && self.job.options.record.as_ref().is_some_and(|record| matches!(record.trim(), "/" | "/*"))
         {
-            self.job.expect_roots(&self.survey(SAMPLE)?);
+            expect_roots(&self.job, &self.survey(SAMPLE)?);
         }
         while let Some(record) = &self.job.options.record {
             let mut pass = self.pass(self.job.setup(record)?, record.clone());
@@ -39,7 +40,7 @@ impl Run {
         loop {
             let survey = self.survey(sample)?;
             survey.refuse_different_roots()?;
-            self.job.expect_roots(&survey);
+            expect_roots(&self.job, &survey);
             let choice = Choice::new(&survey.outline);
             let mut pass = self.pass(self.job.setup(&choice.xpath())?, choice.xpath());
             // A survey that was cut short by an error would only be cut short again.
@@ -78,11 +79,10 @@ impl Run {
     }
 }
 
-impl crate::job::Job {
-    pub(super) fn expect_roots(&self, survey: &Totals) {
-        if let Some(xsd) = &self.xsd {
-            xsd.expect_roots(survey.outline.children(TOP).map(|(_, root)| root.local.clone()));
-        }
+/// Tells the job's XML Schema, if it has one, which roots `survey` has found.
+pub(super) fn expect_roots(job: &Job, survey: &Totals) {
+    if let Some(xsd) = &job.xsd {
+        xsd.expect_roots(survey.outline.children(TOP).map(|(_, root)| root.local.clone()));
     }
 }
 

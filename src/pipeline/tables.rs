@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Run;
 use super::pass::{Flow, Pass, Totals};
-use super::record::SAMPLE;
+use super::record::{SAMPLE, expect_roots};
 use crate::error::{Error, Result};
 use crate::job::Job;
 use crate::report::Report;
@@ -105,7 +105,7 @@ impl Run {
         for (name, job) in named.chain([(None, job)]) {
             let Some(record) = job.options.record.clone() else { continue };
             if job.xsd.is_some() && matches!(record.trim(), "/" | "/*") {
-                job.expect_roots(&self.survey(SAMPLE)?);
+                expect_roots(job, &self.survey(SAMPLE)?);
             }
             let mut others = earlier.iter().filter(|other| other.name == name);
             // A job that pins each root as a record fits a dataset that found the same unaided.
@@ -133,7 +133,7 @@ impl Run {
         if tables.by_root && (sample > 0 || job.xsd.is_some()) {
             let sample = sample.max(SAMPLE);
             let survey = self.survey(sample)?;
-            job.expect_roots(&survey);
+            expect_roots(job, &survey);
             tables.add_roots(&survey, survey.complete || survey.bytes < sample);
         }
         Ok(tables)

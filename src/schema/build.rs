@@ -7,6 +7,7 @@ use arrow_buffer::{BooleanBufferBuilder, NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use foldhash::HashMap;
 
+use super::conform::has_text;
 use super::plan::{Field, Plan, Text};
 use crate::error::{Error, Result};
 use crate::shred::{Node, Shred, Source, Yield};
@@ -218,15 +219,10 @@ fn nulls_at(count: usize, occurrences: impl Iterator<Item = u32>) -> Option<Null
     Some(valid.finish().into())
 }
 
-/// A nil that has text keeps it.
-fn is_blank(node: &Node, occurrence: u32) -> bool {
-    value::trim(node.text.value(occurrence as usize).as_bytes()).is_empty()
-}
-
-/// Null for a nil, and for an element that has children and no text.
+/// Null for a nil, and for an element that has children, unless it has text.
 fn own_strings(node: &Node) -> ArrayRef {
     let textless = node.nested.iter().map(|nested| nested.occurrence).chain(node.nils.iter().copied());
-    let nulls = nulls_at(node.text.len(), textless.filter(|&at| is_blank(node, at)));
+    let nulls = nulls_at(node.text.len(), textless.filter(|&at| !has_text(node, at)));
     with_nulls(&node.text, nulls)
 }
 
@@ -236,7 +232,7 @@ fn nil_structs(node: &Node) -> Option<NullBuffer> {
         let nested = node.nested.binary_search_by_key(at, |nested| nested.occurrence).is_ok();
         nested || node.children.iter().any(|child| child.owners.binary_search(at).is_ok())
     };
-    nulls_at(node.owners.len(), node.nils.iter().copied().filter(|at| is_blank(node, *at) && !owns(at)))
+    nulls_at(node.owners.len(), node.nils.iter().copied().filter(|at| !has_text(node, *at) && !owns(at)))
 }
 
 /// The owners and the values of a column.
@@ -254,7 +250,7 @@ fn rendered(node: &Node, sources: &[Source], prose: bool) -> Result<(Option<Arra
             plain.end()
         })
     };
-    for nested in node.nested.iter().filter(|nested| prose || !is_blank(node, nested.occurrence)) {
+    for nested in node.nested.iter().filter(|nested| prose || has_text(node, nested.occurrence)) {
         let Source { text, dtd } = &sources[nested.source as usize];
         copy_up_to(&mut plain, nested.occurrence as usize)?;
         renderer.heed(dtd);

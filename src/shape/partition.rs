@@ -23,13 +23,16 @@ pub type Partition = Arc<[Option<String>]>;
 /// The name of the column that says which kind each record is. A table of one kind does not have it.
 pub const ELEMENT: &str = "_element";
 
+/// What Hive, Spark, pyarrow and DuckDB read as null.
+pub const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+
 /// File systems take no longer name, in bytes.
 const LONGEST_NAME: usize = 255;
 
 /// `text` for a folder's name. Other characters than ASCII stay, since Spark would decode their bytes one by one.
 pub fn escape(text: &str) -> String {
     // Readers take these for null, unless they are spelled otherwise.
-    let reserved = text.eq_ignore_ascii_case("null") || text == "__HIVE_DEFAULT_PARTITION__";
+    let reserved = text.eq_ignore_ascii_case("null") || text == NULL_PARTITION;
     let mut escaped = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
         if (c.is_ascii_alphanumeric() || "-_.".contains(c) || !(c.is_ascii() || c.is_control()))

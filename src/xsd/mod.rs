@@ -26,10 +26,8 @@ use self::unfold::Unfolder;
 use crate::error::Result;
 use crate::limits::Limits;
 use crate::schema::declared::Declared;
+use crate::shred::DEEPEST_FIELD;
 use crate::xpath::Expr;
-
-/// How far below the record fields are declared.
-const LEVELS: usize = 20;
 
 pub struct Xsd {
     model: Model,
@@ -70,14 +68,14 @@ impl Xsd {
         types.dedup();
         // Shared types can multiply without bound. Half of the columns are left for what the data adds.
         let mut unfolder = Unfolder::new(&self.model);
-        let (levels, mut fields) = (0..=LEVELS).rev().find_map(|levels| {
+        let (levels, mut fields) = (0..=DEEPEST_FIELD).rev().find_map(|levels| {
             let allowed = if levels > 0 { limits.columns / 2 } else { usize::MAX };
             Some((levels, unfolder.record(&first.namespace, &types, levels, allowed)?))
         })?;
         fields.key = unfold::name(first).element_key("");
         fields.open |=
             selection.open || selection.elements.iter().any(|(name, _)| name.namespace != first.namespace);
-        Some(Record { fields, levels: (levels < LEVELS).then_some(levels) })
+        Some(Record { fields, levels: (levels < DEEPEST_FIELD).then_some(levels) })
     }
 
     /// The names of the elements that may be a document's root.

@@ -12,7 +12,6 @@ use crate::input::{Address, Source};
 use crate::options::Options;
 use crate::pipeline::Run;
 use crate::pipeline::pass::{Pass, SKIPPED_SHOWN, Totals, too_many_errors};
-use crate::schema::Effect;
 use crate::split::Outline;
 
 /// What opening a file costs, in bytes that could be read meanwhile.
@@ -92,10 +91,8 @@ impl Run {
 
     fn lanes(&self, pass: &Pass, split_size: u64) -> Result<Vec<Lane>> {
         let (options, sources, parser) = (&self.job.options, self.catalog.sources(), &*pass.parser);
-        let fills_down =
-            parser.setup.tables.iter().any(|table| table.rules.has(|effect| *effect == Effect::FillDown));
         // Each row then depends on all the rows before it.
-        if options.limit.is_some() || fills_down || sources.is_empty() {
+        if options.limit.is_some() || self.job.fills_down() || sources.is_empty() {
             return Ok(vec![Lane { sources: 0..sources.len(), work: Work::Whole(Box::default()) }]);
         }
         let local = parser.setup.selections().all(|(_, selection)| selection.is_local());

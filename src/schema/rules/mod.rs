@@ -14,7 +14,7 @@ pub use fill::Filler;
 pub use place::{Place, snake_case};
 
 use crate::error::{Error, Result};
-use crate::options::{Attributes, FieldOptions, Fractions, Mixed, Options, Trim};
+use crate::options::{Attributes, FieldOptions, Fractions, Mixed, Options, Trim, pair};
 use crate::value::{self, Declaration};
 
 #[derive(Clone, Debug, Default)]
@@ -83,15 +83,9 @@ impl Effect {
     }
 }
 
-/// Splits the `FIELD=VALUE` that was given to `flag`.
-fn pair<'a>(flag: &str, form: &str, given: &'a str) -> Result<(&'a str, &'a str)> {
-    let parts = given.split_once('=').filter(|(field, value)| !field.is_empty() && !value.is_empty());
-    parts.ok_or_else(|| Error::usage(format!("--{flag} takes {form}, not `{given}`")))
-}
-
 impl Rules {
-    pub fn new(options: &Options) -> Result<Self> {
-        let bindings = options.namespace.iter().filter_map(|given| given.split_once('='));
+    /// `namespaces` are the prefixes that `options` bind, with their URIs.
+    pub fn new(options: &Options, namespaces: &[(String, String)]) -> Result<Self> {
         let mut rules = Self {
             each: Vec::new(),
             flatten: options.flatten || options.flatten_lists,
@@ -103,7 +97,7 @@ impl Rules {
             normalize: options.normalize,
             all_text: options.all_text,
             fractions: options.fractions,
-            namespaces: bindings.map(|(prefix, uri)| (prefix.to_owned(), uri.to_owned())).collect(),
+            namespaces: namespaces.to_vec(),
         };
         let everywhere = FieldOptions {
             timezone: options.timezone.clone(),
@@ -202,6 +196,9 @@ impl Rules {
         }
         for given in &options.rename {
             let (old, new) = pair("rename", "OLD=NEW", given)?;
+            if new.is_empty() {
+                return Err(Error::usage(format!("--rename needs a new name in `{given}`")));
+            }
             self.add("rename", old, Effect::Rename(new.to_owned()))?;
         }
         for given in &options.max_length {
