@@ -31,7 +31,7 @@ impl Limits {
         let record_size = options.max_record_size.map_or(usual.record_size as u64, |size| size.0);
         if record_size > 2 << 30 {
             return Err(Error::usage(
-                "--max-record-size cannot be more than 2GiB, the most that a Parquet page holds",
+                "--max-record-size is too large: a record can have 2016MiB, since a Parquet page holds under 2GiB",
             ));
         }
         Ok(Self {

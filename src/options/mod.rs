@@ -278,7 +278,7 @@ pub struct Options {
     /// The most columns accepted [default: 20000]
     #[arg(long, value_name = "N", help_heading = "Limits", hide_short_help = true)]
     pub max_columns: Option<usize>,
-    /// The largest record accepted, below 2GiB [default: 1GiB]
+    /// The largest record accepted, up to 2016MiB [default: 1GiB]
     #[arg(long, value_name = "SIZE", help_heading = "Limits", hide_short_help = true)]
     pub max_record_size: Option<Size>,
     /// How many times entities may enlarge a record or an input [default: 100]
