@@ -19,6 +19,8 @@ const ALIGNMENT: usize = 4096;
 const SYNC_EVERY: u64 = 32 << 20;
 /// One gathers a block while another waits for the disk.
 const SCRIBES: usize = 2;
+/// So many blocks may wait, as they do during a sync.
+const BACKLOG: usize = 6;
 
 pub struct Appender {
     disk: Arc<Disk>,
@@ -133,7 +135,7 @@ impl Appender {
 
 impl Scribes {
     fn start(disk: &Arc<Disk>) -> io::Result<Self> {
-        let (blocks, waiting) = bounded(0);
+        let (blocks, waiting) = bounded(BACKLOG);
         let start = |_| {
             let (disk, waiting) = (disk.clone(), waiting.clone());
             let write_all = move || waiting.into_iter().try_for_each(|block| disk.write(&block));

@@ -13,6 +13,7 @@ mod vector;
 mod x86;
 
 pub use lookout::Lookout;
+pub use references::{code_point, is_xml_char};
 pub use scalar::Scalar;
 
 use crate::error::{Error, Result};
@@ -89,8 +90,8 @@ impl Literal {
 /// A value of a type that implements this proves that the CPU can run it.
 pub trait Scanner: Copy {
     /// Appends `text[at..]` to `out` up to the first `stop` byte or the end, and returns that index.
-    /// Common references such as `&lt;` are decoded on the way, and a carriage return before a line feed
-    /// is dropped; neither stops it.
+    /// References such as `&lt;` and `&#233;` are decoded on the way, and a carriage return before a
+    /// line feed is dropped; neither stops it.
     fn copy(self, text: &[u8], at: usize, stop: Stop, out: &mut Vec<u8>) -> usize;
 
     /// Whether `text[at..]` starts with `literal`.

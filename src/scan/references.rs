@@ -1,4 +1,4 @@
-//! Decodes the references that writers of XML use most, with one table look-up and one compare.
+//! Decodes the references that need no DTD. Those that writers of XML use most take one look-up and one compare.
 
 #[rustfmt::skip]
 const COMMON: [(&[u8], u8); 12] = [
@@ -54,4 +54,38 @@ pub fn common(text: &[u8], at: usize) -> Option<(u8, usize)> {
     let word = u64::from_le_bytes(*text.get(at..)?.first_chunk()?);
     let entry = &TABLE[slot(word, MULTIPLIER)];
     (word & entry.mask == entry.word).then_some((entry.decoded, entry.length.into()))
+}
+
+/// XML's `Char`.
+pub fn is_xml_char(c: char) -> bool {
+    matches!(c, '\t' | '\n' | '\r' | ' '..='\u{FFFD}' | '\u{10000}'..)
+}
+
+/// The number in what may be a character reference, if it has digits, and the index after them.
+#[inline]
+pub fn code_point(text: &[u8], at: usize) -> (Option<u32>, usize) {
+    let (radix, first) = if text.get(at + 2) == Some(&b'x') { (16, at + 3) } else { (10, at + 2) };
+    let (mut code, mut end) = (0u32, first);
+    while let Some(digit) = text.get(end).and_then(|&byte| char::from(byte).to_digit(radix)) {
+        code = code.saturating_mul(radix).saturating_add(digit);
+        end += 1;
+    }
+    ((end > first).then_some(code), end)
+}
+
+/// Appends what a common reference, or one to a lawful character, stands for. Gives the index after it.
+#[inline(never)]
+pub fn decode(text: &[u8], at: usize, out: &mut Vec<u8>) -> Option<usize> {
+    if let Some((decoded, length)) = common(text, at) {
+        out.push(decoded);
+        return Some(at + length);
+    }
+    let (code, end) = text[at..].starts_with(b"&#").then(|| code_point(text, at))?;
+    let character = char::from_u32(code?).filter(|&c| is_xml_char(c) && text.get(end) == Some(&b';'))?;
+    let (filled, mut bytes) = (out.len(), [0; 4]);
+    let length = character.encode_utf8(&mut bytes).len();
+    // A copy of fixed size is no call.
+    out.extend_from_slice(&bytes);
+    out.truncate(filled + length);
+    Some(end + 1)
 }

@@ -17,18 +17,18 @@ impl Scanner for Scalar {
                 Stop::Verbatim => unusual,
                 Stop::Word => !matches!(byte, b' ' | b'\t' | b'\n'),
             };
-            let step = match text[at..] {
-                [b'\r', b'\n', ..] => {
-                    at += 1;
-                    continue;
+            at = match text[at..] {
+                [b'\r', b'\n', ..] => at + 1,
+                _ if !stops => {
+                    out.push(byte);
+                    at + 1
                 }
-                _ if !stops => Some((byte, 1)),
-                _ if matches!(stop, Stop::Word) => None,
-                _ => references::common(text, at),
+                _ if matches!(stop, Stop::Word) => break,
+                _ => match references::decode(text, at, out) {
+                    Some(after) => after,
+                    None => break,
+                },
             };
-            let Some((decoded, length)) = step else { break };
-            out.push(decoded);
-            at += length;
         }
         at
     }

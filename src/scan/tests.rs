@@ -16,7 +16,7 @@ impl Kernel for Answers<'_> {
             (scanner.copy(text, at, stop, &mut out), out)
         };
         let mut matches = Vec::new();
-        for end in at + 1..=text.len() {
+        for end in at + 1..=text.len().min(at + 100) {
             let mut bytes = text[at..end].to_vec();
             matches.push(scanner.matches(text, at, &Literal::new(&bytes)));
             bytes[end - at - 1] ^= 1;
@@ -38,19 +38,25 @@ proptest! {
     #[test]
     fn back_ends_agree(
         text in "([a-z é]{0,40}|[ \t\r\n]{0,70}|&(lt|gt|amp|quot|#xA|#39|#x41|l);|<[/!]?(a|ab:c|axyc)|[<>&\"'\\x00-\\x1f=?:]){0,5}",
+        dense in "([a-z é]{0,9}|[a-z]{60,140}|&(lt|gt|amp|quot|#xA|#233|#x1F600);|\r\n){0,40}",
         start in 0..8usize,
     ) {
-        let ask = |backend: Backend| backend.run(Answers(text.as_bytes(), start.min(text.len())));
-        for (name, backend) in Backend::available() {
-            prop_assert_eq!(ask(backend), ask(Backend::Scalar), "{}", name);
+        for text in [format!("{dense}{text}{dense}"), text] {
+            let ask = |backend: Backend| backend.run(Answers(text.as_bytes(), start.min(text.len())));
+            for (name, backend) in Backend::available() {
+                prop_assert_eq!(ask(backend), ask(Backend::Scalar), "{}", name);
+            }
         }
     }
 }
 
 #[test]
 fn common_references_are_decoded_on_the_way() {
-    let text = b"a&lt;b&amp;amp;&#xA;&quot;, and then some more words&eacute;";
+    let text = b"a&lt;b&amp;amp;&#xA;&quot;&#65;, and then some more words&eacute;";
     let mut out = Vec::new();
     let stop = BASELINE.copy(text, 0, Stop::Text, &mut out);
-    assert_eq!((&text[stop..], &out[..]), (&b"&eacute;"[..], &b"a<b&amp;\n\", and then some more words"[..]));
+    assert_eq!(
+        (&text[stop..], &out[..]),
+        (&b"&eacute;"[..], &b"a<b&amp;\n\"A, and then some more words"[..])
+    );
 }

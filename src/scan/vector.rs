@@ -59,22 +59,67 @@ pub trait Vectors: Copy {
 
     #[inline(always)]
     fn stops(self, bytes: Self::Vector, stop: Stop) -> Self::Vector {
+        let (usual, others) = self.usual_and_other_stops(bytes, stop);
+        self.or(usual, others)
+    }
+
+    /// The usual stop is the one that ends the text or value.
+    #[inline(always)]
+    fn usual_and_other_stops(self, bytes: Self::Vector, stop: Stop) -> (Self::Vector, Self::Vector) {
         let control = self.at_most(bytes, self.splat(0x1F));
-        let unusual = self.except(control, self.or(self.is(bytes, b'\t'), self.is(bytes, b'\n')));
-        let reference = self.is(bytes, b'&');
+        let breaks = self.or(self.is(bytes, b'\t'), self.is(bytes, b'\n'));
+        let (unusual, reference, tag) =
+            (self.except(control, breaks), self.is(bytes, b'&'), self.is(bytes, b'<'));
         match stop {
-            // `<` and `>` differ in one bit.
-            Stop::Text => self.or(self.or(unusual, reference), self.is(self.or(bytes, self.splat(2)), b'>')),
-            Stop::Value(quote) => {
-                self.or(self.or(control, reference), self.or(self.is(bytes, b'<'), self.is(bytes, quote)))
-            }
-            Stop::Verbatim => unusual,
+            Stop::Text => (tag, self.or(self.or(unusual, reference), self.is(bytes, b'>'))),
+            Stop::Value(quote) => (self.is(bytes, quote), self.or(self.or(control, reference), tag)),
+            Stop::Verbatim => (self.splat(0), unusual),
             Stop::Word => {
-                let space =
-                    self.or(self.is(bytes, b' '), self.or(self.is(bytes, b'\t'), self.is(bytes, b'\n')));
-                self.except(self.splat(0xFF), space)
+                (tag, self.except(self.splat(0xFF), self.or(self.or(breaks, tag), self.is(bytes, b' '))))
             }
         }
+    }
+
+    /// Copies on from the reference at `at`, up to a stop that is no common reference, or to near the end.
+    /// A block's stops are all found at once, so that no reference waits for the one before it.
+    #[inline(always)]
+    fn copy_references(self, text: &[u8], mut at: usize, stop: Stop, out: &mut Vec<u8>) -> usize {
+        const BLOCK: usize = 64;
+        let mut block = at;
+        while let Some(window) = text.get(block..).and_then(<[u8]>::first_chunk::<{ 2 * BLOCK + 8 }>) {
+            out.reserve(2 * BLOCK);
+            self.read_ahead(text, block);
+            let mut stops = 0;
+            for offset in (0..BLOCK).step_by(Self::WIDTH) {
+                let Some(bytes) = self.read(window, offset) else { break };
+                stops |= u64::from(self.bits(self.stops(bytes, stop))) << offset;
+            }
+            let (mut from, mut filled, target) = (at - block, out.len(), out.as_mut_ptr());
+            let end = loop {
+                let next = stops.trailing_zeros() as usize;
+                stops &= stops.wrapping_sub(1);
+                // SAFETY: a reference has at most eight bytes, so `from` is under `BLOCK + 8`. No more bytes
+                // have been kept than passed, which is at most `BLOCK`, and twice that was reserved.
+                unsafe { target.add(filled).copy_from_nonoverlapping(window.as_ptr().add(from), BLOCK) };
+                if next == BLOCK {
+                    filled += BLOCK.saturating_sub(from);
+                    from = from.max(BLOCK);
+                    break None;
+                }
+                filled += next - from;
+                let Some((decoded, length)) = references::common(window, next) else { break Some(next) };
+                // SAFETY: as above. No stop lies within a reference, so `next` was not before `from`.
+                unsafe { target.add(filled).write(decoded) };
+                (filled, from) = (filled + 1, next + length);
+            };
+            // SAFETY: the bytes up to `filled` have been set.
+            unsafe { out.set_len(filled) };
+            if let Some(end) = end {
+                return block + end;
+            }
+            (at, block) = (block + from, block + BLOCK);
+        }
+        at
     }
 }
 
@@ -82,29 +127,36 @@ impl<V: Vectors> Scanner for V {
     /// Stores each vector whole, and then keeps only the bytes before the stop.
     #[inline(always)]
     fn copy(self, text: &[u8], mut at: usize, stop: Stop, out: &mut Vec<u8>) -> usize {
-        let usual_stop = if let Stop::Value(quote) = stop { quote } else { b'<' };
         loop {
             out.reserve(V::WIDTH);
             let Some(bytes) = self.read(text, at) else { return Scalar.copy(text, at, stop, out) };
             self.read_ahead(text, at);
-            let (filled, plain) = (out.len(), self.first(self.stops(bytes, stop)));
-            // SAFETY: `WIDTH` bytes were reserved, the store sets them all, and `plain` is at most `WIDTH`.
-            unsafe {
-                self.store(out.as_mut_ptr().add(filled), bytes);
-                out.set_len(filled + plain);
+            let (filled, (usual, others)) = (out.len(), self.usual_and_other_stops(bytes, stop));
+            let (end, other) = (self.first(usual), self.first(others));
+            // SAFETY: `WIDTH` bytes were reserved, and the store sets them all.
+            unsafe { self.store(out.as_mut_ptr().add(filled), bytes) };
+            // What follows then waits only for the one compare that found `end`.
+            if end < other {
+                // SAFETY: `end` is under `WIDTH`.
+                unsafe { out.set_len(filled + end) };
+                return at + end;
             }
-            if plain >= V::WIDTH {
+            // SAFETY: `other` is at most `WIDTH`.
+            unsafe { out.set_len(filled + other) };
+            if other >= V::WIDTH {
                 at += V::WIDTH;
                 continue;
             }
-            at += plain;
-            // SAFETY: it is one of the bytes that were just read.
-            match unsafe { *text.get_unchecked(at) } {
-                byte if byte == usual_stop => return at,
-                b'&' if !matches!(stop, Stop::Word) => {
-                    let Some((decoded, length)) = references::common(text, at) else { return at };
-                    out.push(decoded);
-                    at += length;
+            at += other;
+            match text[at] {
+                b'&' if matches!(stop, Stop::Text | Stop::Value(_)) => {
+                    let after = match references::common(text, at) {
+                        Some(_) => self.copy_references(text, at, stop, out),
+                        None => at,
+                    };
+                    let further = if after > at { Some(after) } else { references::decode(text, at, out) };
+                    let Some(further) = further else { return at };
+                    at = further;
                 }
                 b'\r' if text.get(at + 1) == Some(&b'\n') => at += 1,
                 _ => return at,

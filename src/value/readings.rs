@@ -29,8 +29,11 @@ impl Evidence {
     #[inline(always)]
     pub(super) fn add(&mut self, text: &[u8]) -> (i64, i16) {
         if text.get(4) == Some(&b'-') && text[3].is_ascii_digit() {
-            if let Some(timestamp) = self.add_timestamp(text) {
-                return timestamp;
+            if let Some((time, micros)) = Timestamp::read(text).and_then(|time| Some((time, time.micros()?)))
+            {
+                self.classes |= if time.offset.is_some() { ZONED } else { LOCAL };
+                self.offsets |= time.offset.is_some_and(|offset| offset != 0);
+                return (micros, time.offset.unwrap_or(0));
             } else if let Some((days, [])) = time::date(text) {
                 self.classes |= DATE;
                 return (days.into(), 0);
@@ -44,15 +47,6 @@ impl Evidence {
         }
         self.classes |= TEXT;
         (0, 0)
-    }
-
-    #[inline(always)]
-    fn add_timestamp(&mut self, text: &[u8]) -> Option<(i64, i16)> {
-        let time = Timestamp::read(text)?;
-        let micros = time.micros()?;
-        self.classes |= if time.offset.is_some() { ZONED } else { LOCAL };
-        self.offsets |= time.offset.is_some_and(|offset| offset != 0);
-        Some((micros, time.offset.unwrap_or(0)))
     }
 
     /// Stops at the first value that makes the column a string for good.

@@ -13,7 +13,7 @@ use crate::table::{Batch, Column, Content};
 
 /// One leaf column of a row group. The offsets in `close` count from the start of the first page.
 pub struct ColumnChunk {
-    /// With their headers; several may be in one piece.
+    /// With their headers, in any number of pieces.
     pub pages: Vec<Bytes>,
     pub close: ColumnCloseResult,
 }

@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use super::fault::{Fault, Parsed};
 use crate::scan;
-pub use crate::scan::is_space;
+pub use crate::scan::{is_space, is_xml_char};
 
 #[inline(always)]
 pub fn byte_at(text: &[u8], at: usize) -> Parsed<u8> {
@@ -29,11 +29,6 @@ pub fn looking_at(text: &[u8], at: usize, word: &[u8]) -> Parsed<bool> {
     } else {
         Ok(rest.starts_with(word))
     }
-}
-
-/// `Char`
-pub fn is_xml_char(c: char) -> bool {
-    matches!(c, '\t' | '\n' | '\r' | ' '..='\u{FFFD}' | '\u{10000}'..)
 }
 
 /// `NameStartChar`
@@ -119,11 +114,7 @@ pub fn instruction(text: &[u8], at: usize) -> Parsed<(&str, usize)> {
 
 /// `CharRef`, from its `&#`: the code point, which may not be a character. `None` if it is no reference.
 pub fn character_reference(text: &[u8], at: usize) -> Parsed<Option<(u32, usize)>> {
-    let (radix, first) = if byte_at(text, at + 2)? == b'x' { (16, at + 3) } else { (10, at + 2) };
-    let (mut code, mut end) = (0u32, first);
-    while let Some(digit) = char::from(byte_at(text, end)?).to_digit(radix) {
-        code = code.saturating_mul(radix).saturating_add(digit);
-        end += 1;
-    }
-    Ok((end > first && text[end] == b';').then_some((code, end + 1)))
+    let (code, end) = crate::scan::code_point(text, at);
+    let is_closed = byte_at(text, end)? == b';';
+    Ok(code.filter(|_| is_closed).map(|code| (code, end + 1)))
 }

@@ -1,5 +1,7 @@
 //! Puts encoded pages together as a column chunk, with its statistics and page indexes.
 
+use std::io::{self, Write};
+
 use bytes::Bytes;
 use parquet::basic::{Compression, Encoding, Type};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
@@ -13,9 +15,10 @@ use parquet::schema::types::ColumnDescPtr;
 use crate::error::{Error, Result};
 use crate::write::row_group::ColumnChunk;
 
-/// A page after its header.
+/// A page with its header.
 pub struct Serialized {
-    bytes: Bytes,
+    header: Bytes,
+    compressed: Bytes,
     /// Before compression.
     size: usize,
     encoding: Encoding,
@@ -87,12 +90,36 @@ impl Serialized {
         if i32::try_from(size).is_err() {
             return Err(Error::data(format!("a page of {} would be larger than 2 GiB", column.path())));
         }
-        let (encoding, mut sink) =
-            (page.encoding(), TrackedWrite::new(Vec::with_capacity(page.buffer().len() + 64)));
-        let size = SerializedPageWriter::new(&mut sink)
-            .write_page(CompressedPage::new(page, size))?
-            .uncompressed_size;
-        Ok(Self { bytes: sink.into_inner()?.into(), size, encoding })
+        let (encoding, compressed) = (page.encoding(), page.buffer().clone());
+        let mut sink = TrackedWrite::new(HeaderSink::default());
+        let written = SerializedPageWriter::new(&mut sink).write_page(CompressedPage::new(page, size))?;
+        let header = &sink.into_inner()?.0[..written.compressed_size - compressed.len()];
+        Ok(Self {
+            header: Bytes::copy_from_slice(header),
+            compressed,
+            size: written.uncompressed_size,
+            encoding,
+        })
+    }
+
+    fn len(&self) -> usize {
+        self.header.len() + self.compressed.len()
+    }
+}
+
+/// Keeps enough of a page to have its header, so that the rest is not copied.
+#[derive(Default)]
+struct HeaderSink(Vec<u8>);
+
+impl Write for HeaderSink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        const LONGEST_HEADER: usize = 128;
+        self.0.extend_from_slice(&bytes[..bytes.len().min(LONGEST_HEADER - self.0.len())]);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -145,12 +172,12 @@ pub fn assemble(
         nulls,
     );
 
-    let data_offset = dictionary.as_ref().map_or(0, |page| page.bytes.len() as i64);
+    let data_offset = dictionary.as_ref().map_or(0, |page| page.len() as i64);
     let (mut column_index, mut offset_index) = (ColumnIndexBuilder::new(physical), OffsetIndexBuilder::new());
     let (mut end, mut bodies) = (data_offset, Vec::from_iter(dictionary));
     for DataPage { body, bounds, rows, slots, nulls } in pages {
-        offset_index.append_offset_and_size(end, body.bytes.len() as i32);
-        end += body.bytes.len() as i64;
+        offset_index.append_offset_and_size(end, body.len() as i32);
+        end += body.len() as i64;
         bodies.push(body);
         offset_index.append_row_count(rows as i64);
         let (least, greatest) = bounds
@@ -182,5 +209,8 @@ pub fn assemble(
         column_index: Some(column_index.build()?),
         offset_index: Some(offset_index.build()),
     };
-    Ok(ColumnChunk { pages: bodies.into_iter().map(|body| body.bytes).collect(), close })
+    Ok(ColumnChunk {
+        pages: bodies.into_iter().flat_map(|body| [body.header, body.compressed]).collect(),
+        close,
+    })
 }
