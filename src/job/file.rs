@@ -33,7 +33,7 @@ impl Options {
     }
 
     /// Reads the text of a job file. Relative paths in it are taken from the current folder.
-    fn from_job_text(text: &str) -> Result<Self> {
+    pub fn from_job_text(text: &str) -> Result<Self> {
         JobSource { name: "<job>".to_owned(), path: None, text: text.to_owned() }.read()
     }
 

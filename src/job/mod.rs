@@ -30,8 +30,10 @@ use crate::xpath::{self, Expr};
 
 /// Small enough to stay in a core's cache while it is parsed and typed.
 const CHUNK_SIZE: u64 = 2 << 20;
+/// Each chunk has a cost for each of its columns, so inputs with plenty for every thread take larger ones.
+const LARGE_CHUNK_SIZE: u64 = 4 << 20;
 const FEW_ROWS: u64 = 1000;
-pub const ROW_GROUP_SIZE: u64 = 64 << 20;
+const ROW_GROUP_SIZE: u64 = 128 << 20;
 
 pub struct Job {
     pub options: Options,
@@ -45,6 +47,8 @@ pub struct Job {
     /// One for each `--table`, with its name.
     pub tables: Vec<(String, Job)>,
     pub backend: Backend,
+    /// It is one of another job's `tables`.
+    is_table: bool,
     pinned: Option<Arc<Declared>>,
     rules: Arc<Rules>,
     prefixes: Vec<(String, String)>,
@@ -112,6 +116,7 @@ impl Job {
             options: options.clone(),
             xsd: GivenXsd::new(options, above.and_then(|above| above.xsd.as_ref()))?,
             carried: None,
+            is_table: above.is_some(),
             tables: Vec::new(),
             given_dtd,
             limits,
@@ -162,6 +167,15 @@ impl Job {
         self.tables.is_empty().then_some(()).ok_or_else(error)
     }
 
+    /// Chooses the size of chunks, now that each thread is known to get about `share` bytes of the input.
+    pub fn expect_share(&mut self, share: u64) {
+        let is_free =
+            self.options.chunk_size.is_none() && self.options.memory.is_none() && !self.wants_few_rows();
+        if is_free && share >= 16 * LARGE_CHUNK_SIZE {
+            self.chunk_size = LARGE_CHUNK_SIZE as usize;
+        }
+    }
+
     pub fn allows_empty(&self, what: Empty) -> bool {
         self.options.allow_empty.contains(&what)
     }
@@ -185,11 +199,17 @@ impl Job {
         let small_units = given.is_none() || *on_error == Some(OnError::Skip) || max_record_size.is_some();
         let selection = match lock(&self.plans).entry(record.into()) {
             Entry::Occupied(known) => known.get().current().clone(),
-            Entry::Vacant(new) => {
-                new.insert(Plans::new(&self.request, &expr, decided, small_units)?).current().clone()
-            }
+            Entry::Vacant(new) => new
+                .insert(Plans::new(&self.request, &expr, decided, small_units, self.reaps())?)
+                .current()
+                .clone(),
         };
         Ok((expr, Some(selection)))
+    }
+
+    /// The check on a guessed record needs the sizes of elements, and several tables each need their ancestors.
+    fn reaps(&self) -> bool {
+        self.options.record.is_some() && !self.is_table
     }
 
     /// Whether the XPaths may need the input to be read more than once.
@@ -218,6 +238,7 @@ impl Job {
         };
         Ok(Setup {
             tables: vec![Table { declared, rules: self.rules.clone(), selection }],
+            reaps: self.reaps(),
             ..self.setup_without_rows(pattern)
         })
     }
@@ -226,6 +247,7 @@ impl Job {
     pub fn setup_without_rows(&self, pattern: Pattern) -> Setup {
         Setup {
             pattern: pattern.into(),
+            reaps: false,
             surveying: false,
             spares: None,
             tables: Vec::new(),

@@ -21,7 +21,6 @@ use super::tables::Selector;
 use super::writer::{Era, Stages};
 use crate::dataset::{Dataset, Loaded};
 use crate::error::{Error, Result};
-use crate::job::ROW_GROUP_SIZE;
 use crate::options::{Options, RowGroupSize};
 use crate::schema::Observed;
 use crate::shape::normalize::Counts;
@@ -30,6 +29,8 @@ use crate::split::Setup;
 use crate::write::sync_file;
 
 const NAME: &str = "checkpoint.json";
+/// So much XML is worth a checkpoint, unless row groups are given another size.
+const USUAL_GAP: u64 = 64 << 20;
 /// An input that took this long is worth a checkpoint, however small it is.
 const LONG: Duration = Duration::from_secs(5);
 
@@ -82,8 +83,10 @@ impl Pace {
         let options = &run.job.options;
         // Rejects, surveys for XPaths and values that are filled down all run on from one input to the next.
         let independent = !setup.skip && !run.job.may_reread() && !run.job.fills_down();
-        let every =
-            if let RowGroupSize::Xml(size) = run.job.row_group_size { size.0 } else { ROW_GROUP_SIZE };
+        let every = match run.job.row_group_size {
+            RowGroupSize::Xml(size) if options.row_group_size.is_some() || size.0 < USUAL_GAP => size.0,
+            _ => USUAL_GAP,
+        };
         let every = (options.append && options.roll_every.is_none() && independent).then_some(every);
         Self {
             source: 0,

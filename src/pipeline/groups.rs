@@ -14,6 +14,8 @@ use crate::table::Batch;
 
 /// However small the records, a row group has no more rows than this unless asked to.
 const MOST_ROWS: usize = 1 << 20;
+/// Nor do its values take more memory than this, unless its size was given.
+pub const MOST_VALUES: usize = 48 << 20;
 /// Row groups that are smaller than this much XML are encoded several to a task.
 const TASK_SIZE: usize = 8 << 20;
 const LONGEST_IDLE: usize = 32 << 20;
@@ -36,9 +38,11 @@ pub struct Group {
 
 pub struct Grouper {
     size: RowGroupSize,
+    most_values: usize,
     table: usize,
     waiting: VecDeque<Share>,
     waiting_bytes: usize,
+    waiting_values: usize,
     /// The XML that has passed since the table's last row.
     idle_bytes: usize,
     /// The rows that are waiting, among all of the table's.
@@ -46,13 +50,23 @@ pub struct Grouper {
 }
 
 impl Grouper {
-    pub fn new(size: RowGroupSize, table: usize) -> Self {
-        Self { size, table, waiting: VecDeque::new(), waiting_bytes: 0, idle_bytes: 0, rows: 0..0 }
+    pub fn new(size: RowGroupSize, most_values: usize, table: usize) -> Self {
+        let waiting = VecDeque::new();
+        Self {
+            size,
+            most_values,
+            table,
+            waiting,
+            waiting_bytes: 0,
+            waiting_values: 0,
+            idle_bytes: 0,
+            rows: 0..0,
+        }
     }
 
     /// For reading the table again.
     pub fn anew(&self) -> Self {
-        Self::new(self.size, self.table)
+        Self::new(self.size, self.most_values, self.table)
     }
 
     /// How many rows the table has had.
@@ -81,13 +95,13 @@ impl Grouper {
         }
         self.idle_bytes = 0;
         self.waiting_bytes += chunk.size() + chunk.carried_size(self.table);
+        self.waiting_values += chunk.shreds[self.table].root.size() + chunk.carried_size(self.table);
         self.waiting.push_back(Share { chunk, rows_before: self.rows.end, rows: 0..rows });
         self.rows.end += rows as u64;
         let waiting = (self.rows.end - self.rows.start) as usize;
+        let is_full = waiting >= MOST_ROWS || self.waiting_values >= self.most_values;
         match self.size {
-            RowGroupSize::Xml(size) if self.waiting_bytes as u64 >= size.0 || waiting >= MOST_ROWS => {
-                self.flush()
-            }
+            RowGroupSize::Xml(size) if self.waiting_bytes as u64 >= size.0 || is_full => self.flush(),
             RowGroupSize::Rows(each) if waiting as u64 >= each && self.waiting_bytes >= TASK_SIZE => {
                 Some(self.take(waiting - waiting % each as usize))
             }
@@ -113,7 +127,7 @@ impl Grouper {
             missing -= share.rows.len();
             shares.push(share);
         }
-        self.waiting_bytes = 0;
+        (self.waiting_bytes, self.waiting_values) = (0, 0);
         self.rows.start += count as u64;
         Group { shares, rows: self.rows.start - count as u64..self.rows.start }
     }

@@ -93,9 +93,11 @@ impl Run {
         job.tables.iter_mut().for_each(|(_, table)| table.carried.clone_from(&job.carried));
         let size: Option<u64> = catalog.sources().iter().map(|source| source.size).sum();
         let tiny = options.from_column.is_none() && size.is_some_and(|size| size <= TINY_INPUT);
+        let workers = Workers::new(options.threads.or(tiny.then_some(1)))?;
+        job.expect_share(size.unwrap_or(0) / workers.count() as u64);
         Ok(Self {
             catalog: catalog.into(),
-            workers: Workers::new(options.threads.or(tiny.then_some(1)))?,
+            workers,
             control: control.clone(),
             job,
             started,

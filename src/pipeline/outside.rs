@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::pass::{Flow, Pass};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::select::{Surveyor, Units};
 use crate::split::{Context, Setup};
 use crate::threads::lock;
@@ -63,11 +63,18 @@ impl Pass<'_> {
     /// Fails if a selection has given way to another, as it does when `waiting` bytes are too many for one unit.
     pub(super) fn check_selections(&self, waiting: usize) -> Result<()> {
         for (_, selection) in self.parser.setup.selections() {
-            if waiting > UNIT_CHUNKS * self.chunk_size && !matches!(selection.units, Units::Records) {
+            let holds_more = selection.only_nearby || !matches!(selection.units, Units::Records);
+            if holds_more && waiting > UNIT_CHUNKS * self.chunk_size {
                 selection.give_up();
             }
         }
         if self.must_start_over() { Err(Error::data("the XPaths need another plan")) } else { Ok(()) }
+    }
+
+    /// A plan that may only reap leaves all that is amiss to the next, which can tell what it is.
+    pub(super) fn note_failure(&self, error: &Error) {
+        let hopeful = self.parser.setup.selections().filter(|(_, selection)| selection.only_nearby);
+        hopeful.filter(|_| error.kind() == ErrorKind::Data).for_each(|(_, selection)| selection.give_up());
     }
 
     pub(super) fn must_start_over(&self) -> bool {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch, RecordBatchReader, StructArray};
+use arrow_cast::display::array_value_to_string;
 use arrow_schema::DataType;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -11,7 +12,7 @@ use proptest::test_runner::RngSeed;
 use super::{Control, Run};
 use crate::error::Result;
 use crate::input::Input;
-use crate::options::{OnError, Options, Size};
+use crate::options::{Empty, OnError, Options, Size};
 use crate::scan::Backend;
 
 /// It always has a letter, so that every column is a string.
@@ -158,11 +159,36 @@ proptest! {
         }
     }
 
+    /// Plain paths are answered from the skipper's columns, and a predicate that always holds has them evaluated.
+    #[test]
+    fn nearby_paths_give_what_evaluating_them_gives(
+        xml in document(),
+        record in prop::sample::select(&["a", "ab", "r", "//rs", "g/a", "/d/r/g", "*:c", "n:c"]),
+        test in prop::sample::select(&["", "", "a", "not(ab)", "a!='w'", "@k='w' or g/a", "../@k and ab>''", "g='w'", "c"]),
+        columns in prop::sample::subsequence(&["../@k", "../../@key", "../a", "../g", "../../r/ab", "../c", "count(../a)", "count(g/a)", "a", "@k"], 0..3),
+        (adds, limit) in (any::<bool>(), prop::option::weighted(0.2, 1..6u64)),
+        chunk_size in 2..400u64,
+    ) {
+        let rows = |always: &str, chunk_size: Option<u64>| {
+            let record = if test.is_empty() { record.to_owned() } else { format!("{record}[{test}]{always}") };
+            let evaluated = |column: &str| column.replace(')', "") + always + if column.ends_with(')') { ")" } else { "" };
+            let columns: Vec<_> = columns.iter().map(|column| format!("x={}", evaluated(column))).collect();
+            let (add, column) = if adds { (columns, Vec::new()) } else { (Vec::new(), columns) };
+            let options = Options { add, column, limit, chunk_size: chunk_size.map(Size), allow_empty: vec![Empty::Matches], ..with_record(Some(&record)) };
+            let rows = StructArray::from(read(xml.as_bytes(), &options, Backend::Scalar).unwrap().0);
+            (0..rows.len()).map(|row| array_value_to_string(&rows, row).unwrap()).collect::<Vec<_>>()
+        };
+        let evaluated = rows("[true()]", None);
+        for chunk_size in [None, Some(chunk_size)] {
+            prop_assert_eq!(&rows("", chunk_size), &evaluated);
+        }
+    }
+
     #[test]
     fn damage_gives_the_same_rows_or_error(
         xml in document(),
         edits in prop::collection::vec((any::<prop::sample::Index>(), 0..6usize, "(|<|>|&|'|/|</r>|<r>|<r |</d>|<!--|\\]\\]>|\u{1}|&x;|<\\?xml \\?>)"), 1..4),
-        record in prop::sample::select(&[None, Some("r"), Some("/d/r"), Some("/d/*[2]/r"), Some("/d/r[@k='*']"), Some("r[@k or not(@key)]")]),
+        record in prop::sample::select(&[None, Some("r"), Some("/d/r"), Some("/d/*[2]/r"), Some("/d/r[@k='*']"), Some("r[@k or not(@key)]"), Some("a"), Some("g/r"), Some("r[not(ab)]")]),
         (skip, strict) in any::<(bool, bool)>(),
         chunk_size in 2..200u64,
     ) {

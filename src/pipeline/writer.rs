@@ -10,7 +10,7 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::Run;
 use super::drafts::{Delivery, Desk, Draft, Metadata};
-use super::groups::{Group, Grouper};
+use super::groups::{Group, Grouper, MOST_VALUES};
 use super::rows::Recipe;
 use super::spread::{Outputs, Spread};
 use super::workers::Pending;
@@ -82,7 +82,8 @@ impl Lane {
             }
             (size, _) => size,
         };
-        let grouper = Grouper::new(size, table);
+        let grouper =
+            Grouper::new(size, job.options.row_group_size.map_or(MOST_VALUES, |_| usize::MAX), table);
         let spread = Spread {
             normalize: job.options.normalize,
             partition_by: job.options.partition_by.clone(),

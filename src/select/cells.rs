@@ -1,5 +1,8 @@
 //! Gathers what an expression selects into a column like those of the shredder.
 
+use bytes::Bytes;
+
+use super::nearby::{Cell, Harvest};
 use crate::limits::LARGEST_CHUNK;
 use crate::shred::{self, ShredSettings, Shredder, Source};
 use crate::xml::fault::{Fault, Parsed};
@@ -60,6 +63,19 @@ impl Cells {
         self.shredder.push_text(None, text);
         self.own_last_row(owner);
         Ok(())
+    }
+
+    /// Gives `owner` the cells of a harvest from `text`.
+    pub fn add_reaped(&mut self, owner: u32, cells: &[Cell], harvest: &Harvest, text: &Bytes) -> Parsed<()> {
+        self.before_last = (self.occurrences.len(), self.bytes);
+        cells.iter().try_for_each(|cell| match cell {
+            Cell::Text(range) => self.add_text(owner, &harvest.text[range.clone()]),
+            Cell::Element(at, outer) => {
+                let size = self.shredder.push_element(text, *at, outer, &harvest.dtd)?;
+                self.own_last_row(owner);
+                charge(&mut self.bytes, size)
+            }
+        })
     }
 
     pub fn add(&mut self, owner: u32, value: &Value, view: View) -> Parsed<()> {

@@ -6,6 +6,7 @@
 
 mod cells;
 mod columns;
+mod nearby;
 mod pairs;
 mod plain;
 mod plan;
@@ -15,6 +16,7 @@ mod selector;
 mod spine;
 mod survey;
 
+pub use nearby::{Harvest, Nearby};
 pub use plan::{Plans, Selection, Units};
 pub use request::Request;
 pub use selector::{Selector, Stretch};

@@ -1,9 +1,11 @@
 //! Columns, maps and pivots whose XPaths are plain paths. They are taken from the shredder's own columns,
 //! without evaluating anything.
 
+use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow_array::StringArray;
+use arrow_array::builder::StringBuilder;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
@@ -12,54 +14,77 @@ use super::pairs::Pairs;
 use crate::shred::{DEEPEST_FIELD, Node, Shred};
 use crate::table::each_of;
 use crate::xml::name::Key;
-use crate::xpath::Axis;
-use crate::xpath::code::{Code, Hop, Space};
+use crate::xpath::code::{Code, Hop, Space, Test};
+use crate::xpath::{Axis, Function};
 
 pub struct Plain {
-    /// The path of each column.
-    pub columns: Arc<[Vec<Key>]>,
+    columns: Vec<PlainPath>,
     /// For each map or pivot, the paths from an item to its key and to its value.
     pairs: Vec<[Vec<Key>; 2]>,
+}
+
+/// So many times `..`, and then names.
+pub struct PlainPath {
+    pub ups: usize,
+    pub keys: Vec<Key>,
+    /// It stands in `count()`.
+    pub counted: bool,
 }
 
 /// The shredder has not kept what it takes to tell, such as how a name in another namespace was spelled.
 pub struct Ambiguous;
 
-fn path(code: &Code) -> Option<Vec<Key>> {
-    let key = |hop: &Hop| {
-        let is_plain = hop.test.space == Space::Plain
-            && hop.predicates.is_empty()
-            && matches!(hop.axis, Axis::Child | Axis::Attribute);
-        let local = hop.test.local.as_deref().filter(|&local| is_plain && !local.starts_with("xmlns"))?;
-        Some(Key { attribute: hop.axis == Axis::Attribute, local: local.into(), namespace: None })
-    };
-    match code {
-        Code::Context => Some(Vec::new()),
-        Code::Path(from, hops) if **from == Code::Context => hops.iter().map(key).collect(),
-        _ => None,
+impl PlainPath {
+    pub fn new(code: &Code) -> Option<Self> {
+        let key = |hop: &Hop| {
+            let is_plain = hop.test.space == Space::Plain
+                && hop.predicates.is_empty()
+                && matches!(hop.axis, Axis::Child | Axis::Attribute);
+            let local = hop.test.local.as_deref().filter(|&local| is_plain && !local.starts_with("xmlns"))?;
+            Some(Key { attribute: hop.axis == Axis::Attribute, local: local.into(), namespace: None })
+        };
+        let hops = match code {
+            Code::Call(Function::Count, nodes) => {
+                return Some(Self { counted: true, ..Self::new(&nodes[0])? });
+            }
+            Code::Context => &[][..],
+            Code::Path(from, hops) if **from == Code::Context => hops,
+            _ => return None,
+        };
+        let ups = hops.iter().take_while(|&hop| *hop == Hop::new(Axis::Parent, Test::NODE)).count();
+        Some(Self { ups, keys: hops[ups..].iter().map(key).collect::<Option<_>>()?, counted: false })
     }
 }
 
 impl Plain {
     /// `None` if some XPath is more than a path. With `inferred`, the record's own fields are kept too.
     pub fn new(columns: &[Column], pairs: &[Pairs], inferred: bool) -> Option<Self> {
+        let below = |code: &Code| PlainPath::new(code).filter(|path| path.ups == 0);
         let of_pairs = |pairs: &Pairs| {
+            let path = |code: &Code| below(code).filter(|path| !path.counted).map(|path| path.keys);
             let is_own_list = inferred && pairs.keys[0].namespace.is_none();
             Some([path(&pairs.key)?, path(&pairs.value)?]).filter(|_| is_own_list)
         };
-        let of_column = |column: &Column| path(&column.code).filter(|path| !path.is_empty());
+        let of_column = |column: &Column| below(&column.code).filter(|path| !path.keys.is_empty());
         Some(Self {
             columns: columns.iter().map(of_column).collect::<Option<_>>()?,
             pairs: pairs.iter().map(of_pairs).collect::<Option<_>>()?,
         })
     }
 
+    pub fn paths(&self) -> Arc<[Vec<Key>]> {
+        self.columns.iter().map(|path| path.keys.clone()).collect()
+    }
+
     /// The occurrences of the column at `index`. `is_whole` says that the shredder has kept all levels below it.
     pub fn column(&self, index: usize, shred: &Shred, is_whole: bool) -> Result<Option<Node>, Ambiguous> {
-        let path = &self.columns[index];
+        let PlainPath { keys: path, counted, .. } = &self.columns[index];
         let levels =
             if is_whole { usize::MAX } else { DEEPEST_FIELD.checked_sub(path.len()).ok_or(Ambiguous)? };
         let found = select(&shred.root, path)?;
+        if *counted {
+            return Ok(Some(counts(found.as_ref(), shred.rows())));
+        }
         found
             .as_ref()
             .is_none_or(|node| is_whole || is_simple(node, levels, usize::MAX))
@@ -129,6 +154,17 @@ fn select(root: &Node, path: &[Key]) -> Result<Option<Node>, Ambiguous> {
             if above.is_empty() { node.owners.clone() } else { node.owners.iter().map(row_of).collect() };
         Node { owners, ..node.clone() }
     }))
+}
+
+/// For each of so many `rows`, how many occurrences it has in `node`.
+fn counts(node: Option<&Node>, rows: usize) -> Node {
+    let (mut counts, mut text) = (vec![0u32; rows], StringBuilder::with_capacity(rows, rows));
+    node.iter().flat_map(|node| node.owners.iter()).for_each(|&owner| counts[owner as usize] += 1);
+    for count in counts {
+        _ = write!(text, "{count}");
+        text.append_value("");
+    }
+    Node::with_text(each_of(rows), text.finish())
 }
 
 /// Whether all below `node` is in its namespace, within so many `levels`, with at most so many fields in each.

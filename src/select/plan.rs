@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::columns::{self, Column};
+use super::nearby::Nearby;
 use super::pairs::Pairs;
 use super::plain::Plain;
 use super::records::{self, Alternative, Route};
@@ -60,6 +61,10 @@ pub struct Selection {
     pub(super) pairs: Vec<Pairs>,
     /// If set, nothing needs to be evaluated as a rule.
     pub(super) plain: Option<Plain>,
+    /// If set, the walker may answer the XPaths itself.
+    pub nearby: Option<Nearby>,
+    /// It must, since no survey is made.
+    pub only_nearby: bool,
     pub(super) inferred: bool,
     pub(super) locates: bool,
     /// The units are the rows, and those of one parent have the same columns added.
@@ -85,7 +90,14 @@ pub struct Plans(Vec<Arc<Selection>>);
 
 impl Plans {
     /// `decided` says that start tags decide `record`. With `small_units`, a unit holds no more than it must.
-    pub fn new(request: &Request, record: &Expr, decided: bool, small_units: bool) -> Result<Self> {
+    /// `reaps` says that the walker will answer what is nearby.
+    pub fn new(
+        request: &Request,
+        record: &Expr,
+        decided: bool,
+        small_units: bool,
+        reaps: bool,
+    ) -> Result<Self> {
         if record.result().is_some_and(|result| result != Type::Nodes) {
             return Err(Error::usage(
                 "the record's XPath must select nodes, not give a string, number or boolean",
@@ -101,10 +113,12 @@ impl Plans {
             .then_some(Way::Records)
             .into_iter()
             .chain((0..=deepest).rev().map(Way::Depth));
-        let mut holds_only_records = false;
+        let (mut holds_only_records, mut hopeful) = (false, None);
         for way in ways {
             let Some(next) = plan(way)? else { continue };
             if plans.is_empty() {
+                let may_spare_survey = reaps && !small_units && next.nearby.is_some() && next.needs_survey();
+                hopeful = may_spare_survey.then(|| plan(way)).transpose()?.flatten();
                 holds_only_records = decided
                     || (way == Way::Depth(deepest) && alternatives.iter().all(Alternative::ends_in_a_name));
             }
@@ -119,6 +133,7 @@ impl Plans {
             plans.retain(|_| !small_units);
             plans.splice(0..0, last_resort);
         }
+        plans.extend(hopeful.map(|plan| Selection { outer: Arc::default(), only_nearby: true, ..plan }));
         plans.iter().skip(1).for_each(|plan| plan.on_trial.store(true, Ordering::Relaxed));
         Ok(Self(plans.into_iter().rev().map(Arc::new).collect()))
     }
@@ -179,6 +194,15 @@ impl Selection {
             && !request.locates
             && pairs.is_empty()
             && columns.iter().all(|column| column.code.is_shared_by_siblings());
+        let predicates = match (way, alternatives) {
+            (Way::Records, _) => Some(&[][..]),
+            (Way::Depth(depth), [only]) if depth == only.depth() => only.own_predicates(),
+            _ => None,
+        };
+        let bind_all = |all: &[Expr]| all.iter().map(|one| request.binder.clone().bind(one).ok()).collect();
+        let nearby = predicates.filter(|_| pairs.is_empty() && !request.locates).and_then(bind_all).and_then(
+            |predicates: Vec<_>| Nearby::new(columns.iter().map(|column| &column.code), &predicates),
+        );
         reach.columns.push(places.clone());
         for column in &mut columns {
             let selected = reach.visit(&column.code, &places);
@@ -202,6 +226,8 @@ impl Selection {
             unit: Arc::new(unit),
             outer: Arc::new(reach.outer.prune()),
             plain: Plain::new(&columns, &pairs, request.inferred).filter(|_| is_shredded && !request.locates),
+            nearby,
+            only_nearby: false,
             inferred: request.inferred,
             locates: request.locates,
             siblings_agree,
@@ -269,7 +295,7 @@ impl Selection {
 
     /// Whether a record's row is the same whatever else its file holds.
     pub fn is_local(&self) -> bool {
-        matches!(self.units, Units::Records | Units::Paths(_)) && !self.needs_survey() && !self.reads_spine
+        matches!(self.units, Units::Records | Units::Paths(_)) && !self.counts() && !self.reads_outside()
     }
 
     /// Whether the walker's shredder is to keep the units as rows.
@@ -279,7 +305,11 @@ impl Selection {
 
     /// Whether the units are the records, and nothing outside them is read.
     pub fn reads_only_records(&self) -> bool {
-        matches!(self.units, Units::Records) && !self.reads_spine && self.outer.weight() == 0
+        matches!(self.units, Units::Records) && !self.reads_outside()
+    }
+
+    fn reads_outside(&self) -> bool {
+        self.reads_spine || self.only_nearby || self.outer.weight() > 0
     }
 
     /// Gives way to the next plan, if there is one to give way to.

@@ -133,6 +133,14 @@ impl Alternative {
             && self.levels.last().is_none_or(|last| is_named(last) || (!last.0 && self.depth() > 1))
     }
 
+    /// The predicates on the record itself, if it is named and no other step has any.
+    pub fn own_predicates(&self) -> Option<&[Expr]> {
+        let ((_, own), above) = self.levels.split_last()?;
+        let is_named = matches!(&own.test, NodeTest::Name(name) if name.local.is_some());
+        (is_named && self.ends_in_a_name() && above.iter().all(|(_, step)| step.predicates.is_empty()))
+            .then_some(&own.predicates)
+    }
+
     /// The path of the units, if they are `depth` levels down.
     pub fn units(&self, depth: usize) -> Path {
         Path { start: Start::Root, steps: written_out(&self.levels[..depth.min(self.depth())]) }

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use foldhash::HashMap;
 
 use super::cells::{Cells, charge, shred_element};
+use super::nearby::Harvest;
 use super::pairs::PairCells;
 use super::plain::Ambiguous;
 use super::plan::{Records, Selection, Units};
@@ -60,7 +61,7 @@ struct Rows {
 impl Selector {
     pub fn new(selection: &Arc<Selection>, settings: ShredSettings, shredder: &mut Shredder) -> Self {
         if let Some(plain) = selection.plain.as_ref().filter(|_| !selection.inferred) {
-            shredder.keep_only(Arc::clone(&plain.columns));
+            shredder.keep_only(plain.paths());
         }
         let rows = Rows {
             count: 0,
@@ -202,10 +203,46 @@ impl Pass<'_, '_> {
                 // A start tag that is too broken to read has no name to count.
                 _ = self.spine.count(selection, site, *at);
             }
+            Event::Harvest(harvest) => self.bring_in(harvest, site.text)?,
             Event::Dtd(dtd) => self.spine.builder.heed(dtd),
             _ => {}
         }
         Ok(*self.stretch.rows_left > 0 || selection.shreds_units())
+    }
+
+    /// Makes the rows of a harvest from `text`.
+    fn bring_in(&mut self, harvest: &Harvest, text: &Bytes) -> Parsed<()> {
+        let (Self { selection, rows, stretch, shredder, .. }, mut last) = (self, None::<usize>);
+        for record in &harvest.records {
+            if !selection.shreds_units() && *stretch.rows_left == 0 {
+                break;
+            }
+            stretch.reached = record.at;
+            if !selection.shreds_units() {
+                if (stretch.rejects)(record.at) {
+                    continue;
+                }
+                if selection.inferred {
+                    charge(
+                        &mut rows.bytes,
+                        shredder.push_element(text, record.at, &record.outer, &harvest.dtd)?,
+                    )?;
+                } else {
+                    shredder.push_text(None, b"");
+                }
+                shredder.starts.last_mut().into_iter().for_each(|start| *start = record.at as u32);
+                *stretch.rows_left -= 1;
+            }
+            for (column, cells) in rows.columns.iter_mut().enumerate() {
+                let span = &harvest.spans[record.spans + column];
+                match last.filter(|last| harvest.spans[last + column] == *span) {
+                    Some(_) => cells.repeat(rows.count)?,
+                    None => cells.add_reaped(rows.count, &harvest.cells[span.clone()], harvest, text)?,
+                }
+            }
+            (rows.count, last) = (rows.count + 1, Some(record.spans));
+        }
+        Ok(())
     }
 
     fn open(&mut self, site: Site, at: usize, broken: Option<(&str, &Scope)>) -> Parsed<()> {

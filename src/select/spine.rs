@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use foldhash::HashMap;
 
+use super::nearby::Harvest;
 use super::plan::Selection;
 use crate::xml::dtd::Dtd;
 use crate::xml::fault::Parsed;
@@ -28,6 +29,8 @@ pub enum Event {
     },
     /// An element that was read whole: its start, and its end or a little more.
     Whole(usize, usize),
+    /// Elements that were read whole, with the rows in them.
+    Harvest(Arc<Harvest>),
     /// An element that was skipped as bad.
     Dropped(usize),
     Text(Range<usize>),

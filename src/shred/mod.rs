@@ -20,7 +20,7 @@ use crate::xml::dtd::Dtd;
 use crate::xml::scope::Scope;
 use crate::xml::tag::StartTag;
 
-pub use found::Found;
+pub use found::{Found, Sighting, Spelt};
 pub use node::{Nested, Node};
 pub use parse::{Bounds, Run};
 use paths::Paths;
@@ -100,13 +100,16 @@ impl Shredder {
 
     /// Names the text that the next calls of [`Self::run`] read.
     pub fn read_from(&mut self, text: &Bytes, dtd: &Arc<Dtd>) {
-        let same_text = |source: &Source| std::ptr::eq(&source.text[..], &text[..]);
-        if !self.sources.last().is_some_and(|last| same_text(last) && Arc::ptr_eq(&last.dtd, dtd)) {
+        if !(self.is_reading(text) && self.sources.last().is_some_and(|last| Arc::ptr_eq(&last.dtd, dtd))) {
             if self.spellings.heed(dtd) {
                 self.tokens.unlink();
             }
             self.sources.push(Source { text: text.clone(), dtd: dtd.clone() });
         }
+    }
+
+    pub fn is_reading(&self, text: &Bytes) -> bool {
+        self.sources.last().is_some_and(|last| std::ptr::eq(&last.text[..], &text[..]))
     }
 
     /// For records named `qualified` that stand in `outer`. Valid until the chunk ends.
@@ -144,9 +147,8 @@ impl Shredder {
         if self.tokens.all.len() + self.spellings.all.len()
             > self.settings.limits.columns.saturating_mul(10).max(2000)
         {
-            let wanted = self.paths.wanted.take();
-            *self = Self::new(self.settings);
-            self.paths.wanted = wanted;
+            let old = std::mem::replace(self, Self::new(self.settings));
+            (self.paths.wanted, self.spellings.sought) = (old.paths.wanted, old.spellings.sought);
         }
     }
 

@@ -77,6 +77,13 @@ impl Node {
         Self::without_text(Vec::new().into())
     }
 
+    /// About how many bytes its values take, with all below it.
+    pub fn size(&self) -> usize {
+        self.text.value_data().len()
+            + 4 * self.owners.len()
+            + self.children.iter().map(Self::size).sum::<usize>()
+    }
+
     pub fn typed_text(&self) -> &StringArray {
         self.spelled.as_ref().unwrap_or(&self.text)
     }

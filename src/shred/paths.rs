@@ -7,7 +7,7 @@ use arrow_array::{Array, StringArray};
 use arrow_buffer::{OffsetBuffer, ScalarBuffer};
 use foldhash::HashMap;
 
-use super::{DEEPEST_FIELD, Nested, Node};
+use super::{DEEPEST_FIELD, Nested, Node, Sighting};
 use crate::limits::Limits;
 use crate::scan::Scanner;
 use crate::table::each_of;
@@ -28,8 +28,10 @@ pub struct Path {
     /// Its text may be more than white space.
     pub wordy: bool,
     pub nested: Vec<Nested>,
+    /// One for each occurrence, if its name is sought.
+    pub sightings: Vec<Sighting>,
     pub key: Key,
-    parent: u32,
+    pub parent: u32,
     depth: usize,
     /// Its content is checked, and then thrown away.
     discarded: bool,
@@ -150,6 +152,7 @@ impl Paths {
             }
             path.bytes.truncate(path.text_start(count));
             path.ended.truncate(count);
+            path.sightings.truncate(count);
             path.nested.truncate(kept(&path.nested, count, |nested| nested.occurrence));
             let mut used = std::mem::take(&mut path.used);
             used.retain(|&child| {
@@ -248,6 +251,11 @@ impl Path {
         self.ended.last().map(|ended| ended.owner)
     }
 
+    #[inline(always)]
+    pub fn owner(&self, occurrence: u32) -> Option<u32> {
+        self.ended.get(occurrence as usize).map(|ended| ended.owner)
+    }
+
     pub fn repeats(&self) -> bool {
         self.ended.array_windows().any(|[a, b]| a.owner == b.owner)
     }
@@ -271,7 +279,7 @@ impl Path {
         self.ended.get(occurrence.wrapping_sub(1)).map_or(0, |before| before.end as usize)
     }
 
-    fn text(&self, occurrence: usize) -> &[u8] {
+    pub fn text(&self, occurrence: usize) -> &[u8] {
         &self.bytes[self.text_start(occurrence)..self.ended[occurrence].end as usize]
     }
 

@@ -28,6 +28,8 @@ pub struct Spelling {
     /// If its last start tag began with all its namespace declarations: the tag up to their end, and the
     /// spelling in their scope.
     pub declaring: Option<(Box<[u8]>, u32)>,
+    /// Its occurrences are noted.
+    pub sought: bool,
     kind: Kind,
 }
 
@@ -48,6 +50,8 @@ pub struct Spellings {
     /// The twins of spellings that declare namespaces; and, under zero, what stands around records.
     rescoped: HashMap<(u32, Scope), u32>,
     dtd: Arc<Dtd>,
+    /// The local names of the elements whose occurrences are noted.
+    pub sought: Vec<Box<str>>,
 }
 
 impl Spelling {
@@ -69,6 +73,7 @@ impl Spellings {
             hasher: RandomState::default(),
             rescoped: HashMap::default(),
             dtd: Arc::default(),
+            sought: Vec::new(),
         }
     }
 
@@ -146,7 +151,13 @@ impl Spellings {
         let general = !scope.resolves(qualified)
             || name.prefix == "xmlns"
             || self.dtd.attributes.contains_key(qualified);
-        self.push(Spelling { general, ancestors, ..Spelling::new(Kind::Element, name, &scope, parent, path) })
+        let sought = self.sought.iter().any(|sought| **sought == *name.local);
+        self.push(Spelling {
+            general,
+            ancestors,
+            sought,
+            ..Spelling::new(Kind::Element, name, &scope, parent, path)
+        })
     }
 
     /// The attribute `qualified` of the element `parent`, which [`Self::find`] does not know.

@@ -3,9 +3,9 @@
 
 use std::num::NonZero;
 
-use super::Nested;
 use super::paths::Paths;
 use super::tokens::{Closing, Data, Place, Token};
+use super::{Nested, Sighting};
 use crate::scan::{Kernel, Scanner, Stop};
 use crate::xml::syntax::skip_space;
 
@@ -110,6 +110,9 @@ impl Kernel for Sprint<'_> {
                 element.drop_blank_text(scanner);
             }
             element.close(owner);
+            if token.sought {
+                element.sightings.push(Sighting { at: element.start, spelling: token.spelled });
+            }
             if token.place == Place::BetweenRecords {
                 starts.push(element.start);
                 (cursor.end, cursor.bytes) = (at, cursor.bytes + at - cursor.record);

@@ -24,6 +24,7 @@ pub struct Token {
     /// It starts the element.
     pub opens: bool,
     pub closing: Closing,
+    pub sought: bool,
     pub place: Place,
     /// The element's spelling, and that of the attribute whose value follows.
     pub spelled: u32,
@@ -109,6 +110,7 @@ impl Token {
             data,
             opens: matches!(literal, [b'<', second, ..] if *second != b'/'),
             closing: meaning.closing,
+            sought: spelling.sought,
             place,
             spelled: meaning.element,
             attribute: meaning.attribute.unwrap_or_default(),

@@ -2,6 +2,7 @@
 
 use super::names::{Prefixes, Surroundings};
 use crate::xml::tag::StartTag;
+use crate::xpath::value::Wanted;
 use crate::xpath::{self, Axis, Comparison, Expr, Function, NameTest, NodeTest, Path, Prefix, Start};
 
 #[derive(Debug)]
@@ -17,33 +18,13 @@ pub enum Condition {
     Any(Vec<Condition>),
 }
 
-/// What is asked of an attribute's value.
-#[derive(Debug)]
-pub enum Wanted {
-    Anything,
-    /// It equals this; or, with `false`, differs from it.
-    Text(bool, String),
-    Number(Comparison, f64),
-}
-
-impl Wanted {
-    fn new(comparison: Comparison, operand: &Expr) -> Option<Self> {
-        Some(match (comparison, operand) {
-            (Comparison::Equal, Expr::AnyValue) => Self::Anything,
-            (Comparison::Equal, Expr::Literal(text)) => Self::Text(true, text.clone()),
-            (Comparison::NotEqual, Expr::Literal(text)) => Self::Text(false, text.clone()),
-            (_, Expr::Number(number)) => Self::Number(comparison, *number),
-            _ => return None,
-        })
-    }
-
-    fn accepts(&self, value: &[u8]) -> bool {
-        match self {
-            Self::Anything => true,
-            Self::Text(equal, text) => value.iter().eq(text.as_bytes()) == *equal,
-            Self::Number(comparison, number) => comparison.holds(xpath::to_number(value), *number),
-        }
-    }
+fn wanted(comparison: Comparison, operand: &Expr) -> Option<Wanted> {
+    Some(match (comparison, operand) {
+        (Comparison::Equal, Expr::AnyValue) => Wanted::Anything,
+        (_, Expr::Literal(text)) => Wanted::text(comparison, text.as_bytes()),
+        (_, Expr::Number(number)) => Wanted::Number(comparison, *number),
+        _ => return None,
+    })
 }
 
 /// The name in a path of one step along `axis`.
@@ -71,7 +52,7 @@ impl Condition {
                         .is_empty()
                         .then(|| Self::Spelt(*function == Function::Name, name.clone()));
                 }
-                Self::Attribute(single_step(left, Axis::Attribute)?, Wanted::new(*comparison, right)?)
+                Self::Attribute(single_step(left, Axis::Attribute)?, wanted(*comparison, right)?)
             }
             _ => match single_step(expr, Axis::Itself) {
                 Some(test) => Self::Named(test),

@@ -8,8 +8,9 @@ use bytes::Bytes;
 use super::context::{Frame, Stage};
 use super::names::Surroundings;
 use super::outline::kind_of;
-use super::passage::Passage;
+use super::passage::{Fate, Passage};
 use super::pattern::Verdict;
+use super::reap::strayed;
 use super::sift::Sifting;
 use super::walk::Walk;
 use crate::select::Event;
@@ -19,7 +20,7 @@ use crate::xml::fault::{Fault, Parsed};
 use crate::xml::tag::{self, too_deep};
 
 /// So much text stays in the cache between its parse and its validation.
-const STRIDE: usize = 128 << 10;
+pub const STRIDE: usize = 128 << 10;
 
 /// The verdict on a name in a parent, which spares reading the start tag twice.
 pub struct Shortcut {
@@ -37,6 +38,12 @@ pub struct Target {
     entry: Entry,
     /// Records are looked for inside it, so what it holds is tallied.
     searched: bool,
+}
+
+impl Target {
+    pub fn skipped(spelled: &Arc<str>, place: usize, entry: Entry) -> Self {
+        Self { spelled: spelled.clone(), place, table: None, entry, searched: false }
+    }
 }
 
 impl Walk<'_, '_> {
@@ -122,7 +129,8 @@ impl Walk<'_, '_> {
         if let Some(own) =
             self.walker.notes[place].passage.as_ref().filter(is_known).map(|passage| passage.own.clone())
         {
-            return self.pass_into(own, tag, at..after_tag, place, false);
+            let reaped = self.reap_around(text, at, &own, place, true)?;
+            return reaped.map_or_else(|| self.pass_into(own, tag, at..after_tag, place, false), Ok);
         }
         self.undo = Some((at, self.walked.end.innermost().state.clone()));
         let (verdict, foreign) = self.judge(tag, at);
@@ -177,6 +185,11 @@ impl Walk<'_, '_> {
             let barren = may_be_barren.then(|| Target { searched: true, ..aim(self, None) });
             self.walker.notes[place].passage =
                 Some(Passage { parent, own: own.clone(), barren, fruitful: 0 });
+        }
+        if verdict.tables.is_empty()
+            && let Some(after) = self.reap_around(text, at, &own, place, verdict.by_name)?
+        {
+            return Ok(after);
         }
         self.pass_into(own, tag, at..after_tag, place, !verdict.tables.is_empty())
     }
@@ -258,8 +271,7 @@ impl Walk<'_, '_> {
         Ok(after)
     }
 
-    /// Runs the shredder, and keeps the last record only if it passes the checks that the shredder leaves out.
-    /// With `passes`, the walk goes on after what is read.
+    /// Reads elements into their table, or passes over them. With `passes`, the walk goes on after what is read.
     fn shred(
         &mut self,
         text: &Bytes,
@@ -268,6 +280,48 @@ impl Walk<'_, '_> {
         most: usize,
         vouched: bool,
         passes: bool,
+    ) -> Run {
+        if target.table.is_some() && self.walker.setup.only_reaps() {
+            return Run { rows: 0, bytes: 0, last: span.start, end: Err(strayed(span.start)) };
+        }
+        let before = self.shredder(target.table).rows();
+        let run = self.run_checked(text, span, target, most, vouched);
+        self.shredder(target.table).truncate(before + run.rows);
+        let is_kept = target.table.is_some_and(|table| self.walker.setup.shreds(table));
+        // Only elements that their name decides are read in runs.
+        let may_reap = target.table.is_some() && !is_kept && most > 1 && run.rows > 0;
+        let is_reaped = may_reap && self.reap_units(text, target.place).is_some();
+        let (kept, tools) = (if is_kept { run.rows } else { 0 }, &mut *self.walker.tools);
+        let shredder =
+            target.table.filter(|_| is_kept).map_or(&mut tools.skipper, |table| &mut tools.shredders[table]);
+        if let Some(log) = self.walked.log.as_mut().filter(|_| !is_reaped) {
+            let starts = shredder.starts[before..].iter().map(|&start| start as usize);
+            let ends = starts.clone().skip(1).chain([*run.end.as_ref().unwrap_or(&run.last)]);
+            for (at, end) in starts.zip(ends) {
+                log.extend(target.table.map(|table| Event::Unit { at, table }));
+                log.extend(passes.then_some(Event::Whole(at, end)));
+            }
+        }
+        if target.searched && run.rows > 0 {
+            self.walker.outline.take_in(target.place, shredder.found(), &mut |_| Fate::Entered);
+            self.walker.notes.resize_with(self.walker.outline.places.len(), Default::default);
+        }
+        if let Some(reference) = self.copied_from {
+            shredder.starts[before..].fill(reference as u32);
+        }
+        shredder.truncate(before + kept);
+        self.walker.rows_left = self.walker.rows_left.saturating_sub(kept);
+        run
+    }
+
+    /// Runs the shredder, and counts the last element only if it passes the checks that the shredder leaves out.
+    pub(super) fn run_checked(
+        &mut self,
+        text: &Bytes,
+        span: Range<usize>,
+        target: &Target,
+        most: usize,
+        vouched: bool,
     ) -> Run {
         let keeper = target.table.filter(|&table| self.walker.setup.shreds(table));
         let (depth, at) = (self.walked.end.depth(), span.start);
@@ -298,7 +352,7 @@ impl Walk<'_, '_> {
             if self.valid < run.last {
                 self.shredder(target.table).truncate(before);
                 self.forget_account();
-                return self.shred(text, span, target, most, vouched, passes);
+                return self.run_checked(text, span, target, most, vouched);
             }
         }
         if let Ok(after) = run.end
@@ -313,26 +367,6 @@ impl Walk<'_, '_> {
         if run.end.is_err() {
             self.forget_account();
         }
-        let (kept, tools) = (if keeper.is_some() { run.rows } else { 0 }, &mut *self.walker.tools);
-        let shredder = keeper.map_or(&mut tools.skipper, |table| &mut tools.shredders[table]);
-        if let Some(log) = &mut self.walked.log {
-            let starts = shredder.starts[before..before + run.rows].iter().map(|&start| start as usize);
-            let ends = starts.clone().skip(1).chain([*run.end.as_ref().unwrap_or(&run.last)]);
-            for (at, end) in starts.zip(ends) {
-                log.extend(target.table.map(|table| Event::Unit { at, table }));
-                log.extend(passes.then_some(Event::Whole(at, end)));
-            }
-        }
-        if target.searched && run.rows > 0 {
-            shredder.truncate(run.rows);
-            self.walker.outline.take_in(target.place, shredder.found());
-            self.walker.notes.resize_with(self.walker.outline.places.len(), Default::default);
-        }
-        if let Some(reference) = self.copied_from {
-            shredder.starts[before..].fill(reference as u32);
-        }
-        shredder.truncate(before + kept);
-        self.walker.rows_left = self.walker.rows_left.saturating_sub(kept);
         run
     }
 }

@@ -13,6 +13,7 @@ mod passage;
 mod pattern;
 mod piece;
 mod prolog;
+mod reap;
 mod recover;
 mod select;
 mod sift;

@@ -28,6 +28,14 @@ pub struct Passage {
     pub fruitful: u32,
 }
 
+/// What the walk would do with an element.
+#[derive(PartialEq)]
+pub enum Fate {
+    Record,
+    Passed,
+    Entered,
+}
+
 impl Walk<'_, '_> {
     /// Passes over the elements named `name` from `at` on that hold no record; `None` if the first may.
     pub(super) fn pass_barren(
@@ -80,18 +88,20 @@ impl Walk<'_, '_> {
 
 impl Outline {
     /// Tallies what the skipper has `found` in the elements at `place`, all but their sizes.
-    pub(super) fn take_in(&mut self, place: usize, found: Found) {
+    pub(super) fn take_in(&mut self, place: usize, found: Found, fate_of: &mut dyn FnMut(Found) -> Fate) {
         let own = &mut self.places[place];
         own.entered = true;
         own.attributes = own.attributes || found.has_attributes();
         own.text = own.text || found.has_text();
         for child in found.children() {
-            let below = self.child(place, &kind_of(found.qualified(), child.qualified()));
+            let kind = kind_of(found.first_spelling().qualified(), child.first_spelling().qualified());
+            let (below, fate) = (self.child(place, &kind), fate_of(child));
+            self.places[below].records += if fate == Fate::Record { child.count() } else { 0 };
             self.places[below].count += child.count();
             self.places[below].foreign |= child.is_foreign();
             self.places[below].repeats |= child.repeats();
-            if below != ELSEWHERE {
-                self.take_in(below, child);
+            if fate == Fate::Entered && below != ELSEWHERE {
+                self.take_in(below, child, fate_of);
             }
         }
     }

@@ -226,6 +226,13 @@ impl Pattern {
         self.steps[sieve.step].predicates.iter().all(holds)
     }
 
+    /// The local names of the records; `None` if any name may do.
+    pub fn record_names(&self) -> Option<impl Iterator<Item = &str>> {
+        let lasts = self.steps.iter().filter(|step| step.last.is_some());
+        let names = lasts.map(|step| step.test.local.as_deref().filter(|local| !local.is_empty()));
+        names.clone().all(|name| name.is_some()).then(|| names.flatten())
+    }
+
     /// Finds the names of the records.
     pub fn lookout(&self) -> Lookout {
         Lookout::new(

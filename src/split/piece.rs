@@ -32,6 +32,8 @@ pub struct Setup {
     /// Bad records are passed over.
     pub skip: bool,
     pub allow_empty_files: bool,
+    /// There is one table, and its records are as given, so the outline needs no sizes.
+    pub reaps: bool,
     /// No rows are made, and each walk keeps its log.
     pub surveying: bool,
     /// The file of `--dtd`, and what it declares for documents without a DOCTYPE.
@@ -177,7 +179,9 @@ impl Tools {
             Some(Selector::new(table.selection.as_ref()?, setup.shred, shredder))
         };
         let selectors = setup.tables.iter().zip(&mut shredders).map(selector).collect();
-        Self { shredders, selectors, skipper: Shredder::new(setup.shred), doctype: None }
+        let mut skipper = Shredder::new(setup.shred);
+        skipper.seek(setup.sought().unwrap_or_default());
+        Self { shredders, selectors, skipper, doctype: None }
     }
 
     /// Reads up to `limit` rows from `pieces`, which all have a context.

@@ -12,6 +12,7 @@ use super::outline::{Outline, TOP, UNREPORTED, kind_of};
 use super::passage::Passage;
 use super::pattern::State;
 use super::piece::{Flaw, Piece, Setup, Tools};
+use super::reap::Reaping;
 use super::sift::Sifting;
 use crate::error::Error;
 use crate::limits::{FREE_INPUT_EXPANSION, FREE_RECORD_EXPANSION, LARGEST_CHUNK};
@@ -86,6 +87,15 @@ pub(super) struct Note {
     pub shortcut: Option<Shortcut>,
     pub passage: Option<Passage>,
     pub sifting: Option<Sifting>,
+    pub reaping: Option<Reaping>,
+}
+
+/// What settled constructs have added up to.
+#[derive(Clone, Copy)]
+pub(super) struct Booked {
+    departures: Departures,
+    pub expanded: u64,
+    expansion_left: u64,
 }
 
 /// The walk's own record of an open frame.
@@ -321,6 +331,17 @@ impl<'w, 'a> Walk<'w, 'a> {
             self.walked.expanded += account.expanded;
         }
         Ok(())
+    }
+
+    pub(super) fn booked(&self) -> Booked {
+        let Walked { departures, expanded, .. } = self.walked;
+        Booked { departures, expanded, expansion_left: self.walker.expansion_left }
+    }
+
+    /// Forgets what has been settled since, as it will be read again.
+    pub(super) fn unbook(&mut self, Booked { departures, expanded, expansion_left }: Booked) {
+        (self.walked.departures, self.walked.expanded) = (departures, expanded);
+        self.walker.expansion_left = expansion_left;
     }
 
     fn text(&mut self, text: &Bytes, at: usize) -> Parsed<usize> {

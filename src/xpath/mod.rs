@@ -23,4 +23,3 @@ pub use build::{Builder, Site, element_end};
 pub use eval::{Evaluator, Focus};
 pub use memory::{Memory, Outer};
 pub use parse::parse;
-pub use value::to_number;

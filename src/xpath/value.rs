@@ -143,6 +143,34 @@ impl Comparison {
     }
 }
 
+/// What a comparison with a constant asks of a node's string-value.
+#[derive(Debug)]
+pub enum Wanted {
+    Anything,
+    /// It equals this; or, with `false`, differs from it.
+    Text(bool, Box<[u8]>),
+    Number(Comparison, f64),
+}
+
+impl Wanted {
+    pub fn text(comparison: Comparison, text: &[u8]) -> Self {
+        match comparison {
+            Comparison::Equal | Comparison::NotEqual => {
+                Self::Text(comparison == Comparison::Equal, text.into())
+            }
+            _ => Self::Number(comparison, to_number(text)),
+        }
+    }
+
+    pub fn accepts(&self, value: &[u8]) -> bool {
+        match self {
+            Self::Anything => true,
+            Self::Text(equal, text) => value.iter().eq(text) == *equal,
+            Self::Number(comparison, number) => comparison.holds(to_number(value), *number),
+        }
+    }
+}
+
 /// Section 3.4 of XPath 1.0.
 pub fn compare(comparison: Comparison, left: &Value, right: &Value, view: View) -> bool {
     let holds = |a: f64, b: f64| comparison.holds(a, b);
