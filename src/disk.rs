@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 
 use bytes::Bytes;
-use crossbeam_channel::{Sender, bounded};
+use crossbeam_channel::{Receiver, Sender, bounded};
 
 use crate::threads::lock;
 
@@ -58,8 +58,9 @@ impl Disk {
         file.seek(SeekFrom::Start(offset)).map(|_| file)
     }
 
-    fn write(&self, block: &Block) -> io::Result<()> {
-        let mut buffer = Vec::<u8>::with_capacity(block.size + ALIGNMENT);
+    fn write(&self, block: &Block, buffer: &mut Vec<u8>) -> io::Result<()> {
+        buffer.clear();
+        buffer.reserve_exact(block.size + ALIGNMENT);
         let start = buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT;
         buffer.resize(start, 0);
         block.pieces.iter().for_each(|piece| buffer.extend_from_slice(piece));
@@ -68,9 +69,19 @@ impl Disk {
             // Some file systems refuse direct writes only when one is tried, or cut short.
             Err(error) if error.kind() == ErrorKind::InvalidInput => write(false),
             result => result,
-        }?;
-        let is_due = self.lasting && (block.offset + block.size as u64).is_multiple_of(SYNC_EVERY);
-        if is_due { self.at(0, false)?.sync_data() } else { Ok(()) }
+        }
+    }
+
+    /// Writes blocks until no more come. The more is synced on the way, the less is left for the end.
+    fn write_all(&self, waiting: &Receiver<Block>) -> io::Result<()> {
+        let mut buffer = Vec::new();
+        for block in waiting {
+            self.write(&block, &mut buffer)?;
+            if self.lasting && (waiting.is_empty() || block.offset.is_multiple_of(SYNC_EVERY)) {
+                self.at(0, false)?.sync_data()?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -97,7 +108,7 @@ impl Appender {
         self.wait()?;
         let end = self.filling.offset + self.filling.size as u64;
         if self.sent < end {
-            self.disk.write(&self.filling)?;
+            self.disk.write(&self.filling, &mut Vec::new())?;
             self.sent = end;
         }
         Ok(())
@@ -138,8 +149,7 @@ impl Scribes {
         let (blocks, waiting) = bounded(BACKLOG);
         let start = |_| {
             let (disk, waiting) = (disk.clone(), waiting.clone());
-            let write_all = move || waiting.into_iter().try_for_each(|block| disk.write(&block));
-            std::thread::Builder::new().name("disk".into()).spawn(write_all)
+            std::thread::Builder::new().name("disk".into()).spawn(move || disk.write_all(&waiting))
         };
         Ok(Self { blocks, threads: (0..SCRIBES).map(start).collect::<io::Result<_>>()? })
     }

@@ -226,7 +226,7 @@ impl<V: Vectors> Scanner for V {
 
     #[inline(always)]
     fn valleys(self, bytes: &[u8; VALLEY_SPAN]) -> u32 {
-        self.read_ahead(bytes, 4096);
+        self.read_ahead(bytes, 8192);
         let mut bits = 0;
         for vector in 0..32 / V::WIDTH {
             let from = vector * V::WIDTH;

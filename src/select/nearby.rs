@@ -83,6 +83,10 @@ impl Nearby {
         paths.iter().all(|path| !path.keys.is_empty()).then_some(Self { paths, columns, filter })
     }
 
+    pub fn filters(&self) -> bool {
+        self.paths.len() > self.columns
+    }
+
     /// The local names of the elements that columns may take whole.
     pub fn sought(&self) -> impl Iterator<Item = &str> {
         let taken = self.paths[..self.columns].iter().filter(|path| !path.counted);

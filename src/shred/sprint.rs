@@ -64,11 +64,12 @@ impl Kernel for Sprint<'_> {
                     }
                 };
             }
-            token = match token.data {
-                Data::Value(quote) => {
+            // Likewise for each quote, which as a constant takes no register.
+            macro_rules! values {
+                ($quote:literal) => {{
                     let owner = path!(token.element).count();
                     loop {
-                        at = scanner.copy(text, at, Stop::Value(quote), &mut path!(token.column).bytes);
+                        at = scanner.copy(text, at, Stop::Value($quote), &mut path!(token.column).bytes);
                         let next = follower!();
                         match path!(token.column).last_owner() {
                             Some(last) if last == owner => break 'tokens Halt::RepeatedAttribute,
@@ -76,12 +77,16 @@ impl Kernel for Sprint<'_> {
                             None => columns.first_use(token.column, token.attribute),
                         }
                         path!(token.column).close(owner);
-                        if next.data != Data::Value(quote) {
+                        if next.data != Data::Value($quote) {
                             break next;
                         }
                         (at, token) = (at + next.literal.len(), next);
                     }
-                }
+                }};
+            }
+            token = match token.data {
+                Data::Value(b'"') => values!(b'"'),
+                Data::Value(_) => values!(b'\''),
                 Data::Text => {
                     at = scanner.copy(text, at, Stop::Text, &mut path!(token.column).bytes);
                     follower!()

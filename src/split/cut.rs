@@ -37,6 +37,12 @@ impl Anchor {
     }
 
     fn find(&self, text: &[u8], from: usize, until: usize, wary: bool) -> Option<usize> {
+        // The likeliest name may have gone out of use, and a long search for it would be wasted.
+        let near = until.min(from.saturating_add(64 << 10));
+        self.find_each(text, from, near, wary).or_else(|| self.find_each(text, from, until, wary))
+    }
+
+    fn find_each(&self, text: &[u8], from: usize, until: usize, wary: bool) -> Option<usize> {
         self.openers.iter().find_map(|opener| {
             let mut next = from;
             loop {

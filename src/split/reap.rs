@@ -245,8 +245,9 @@ impl Judge<'_> {
             candidates.clear();
             for (sighting, occurrence) in found.sightings().iter().zip(0..) {
                 let role = self.role(found.spelling(sighting.spelling));
-                (role.is_sure && !role.in_record && (role.is_record == is_record || !tallies))
-                    .then_some(())?;
+                // One in another is a row as well, or may be if the other fails the filter.
+                let is_nested = role.in_record && (role.is_record || nearby.is_some_and(Nearby::filters));
+                (role.is_sure && !is_nested && (role.is_record == is_record || !tallies)).then_some(())?;
                 candidates.extend(role.is_record.then_some(occurrence));
             }
             let own_first = candidates.first().map(|&occurrence| found.sightings()[occurrence as usize]);

@@ -1,13 +1,13 @@
-//! Finds the repeats in a page of text, for zstd to encode.
+//! Finds the repeats in a page of text.
 //!
 //! zstd's own search spends most of its time on mispredicted branches. This one works in short loops that have
 //! next to none. It looks only at *valleys*, bytes that are no greater than the seven after them, since a repeat
 //! has its valleys where the original has.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use zstd::zstd_safe::BLOCKSIZE_MAX;
-use zstd::zstd_safe::zstd_sys::ZSTD_Sequence;
 
 use crate::scan::{Kernel, Scanner, VALLEY_SPAN};
 
@@ -27,11 +27,25 @@ const AHEAD: usize = 32;
 /// A page, as repeats and the bytes between them.
 #[derive(Default)]
 pub struct Matches {
-    /// Each of zstd's blocks ends with one that has no repeat.
-    pub sequences: Vec<ZSTD_Sequence>,
-    /// Only the first `filled` count.
+    pub blocks: Vec<Block>,
+    pub sequences: Vec<Sequence>,
+    /// Only the first `filled` count; some more always follow.
     pub literals: Vec<u8>,
-    pub filled: usize,
+    filled: usize,
+}
+
+/// One of zstd's blocks. The literals that its sequences leave over are its last bytes.
+pub struct Block {
+    pub size: usize,
+    pub sequences: Range<usize>,
+    pub literals: Range<usize>,
+}
+
+/// So many literals, and then a repeat.
+pub struct Sequence {
+    pub literals: u32,
+    pub length: u32,
+    pub distance: u32,
 }
 
 pub struct Finder {
@@ -122,16 +136,22 @@ impl<'a> Kernel for Search<'a> {
         finder.table.fill(BEHIND as u32);
         let matches = &mut finder.matches;
         matches.literals.resize(matches.literals.len().max(size + 32), 0);
+        matches.blocks.clear();
         matches.sequences.clear();
         matches.filled = 0;
         matches.add_literals(head);
-        // Blocks of one size, since zstd cannot encode one that is too short to shrink.
+        // Blocks of one size, since a short one might not shrink.
         let block = size.div_ceil(size.div_ceil(BLOCKSIZE_MAX as usize));
         for start in (0..size).step_by(block) {
             let end = size.min(start + block) - head.len();
             finder.block(scanner, &text[..end], start.saturating_sub(head.len()));
+            finder.matches.end_block(block.min(size - start));
         }
-        finder.matches.sequences[0].litLength += head.len() as u32;
+        let Matches { blocks, sequences, .. } = &mut finder.matches;
+        sequences[blocks[0].sequences.clone()]
+            .iter_mut()
+            .take(1)
+            .for_each(|first| first.literals += head.len() as u32);
         &finder.matches
     }
 }
@@ -152,8 +172,6 @@ impl Finder {
             }
         }
         self.matches.add_literals(&text[done..]);
-        let rest = (text.len() - done) as u32;
-        self.matches.sequences.push(ZSTD_Sequence { offset: 0, litLength: rest, matchLength: 0, rep: 0 });
     }
 }
 
@@ -235,6 +253,16 @@ impl Strip {
 }
 
 impl Matches {
+    fn end_block(&mut self, size: usize) {
+        let (sequences, literals) =
+            self.blocks.last().map_or((0, 0), |last| (last.sequences.end, last.literals.end));
+        self.blocks.push(Block {
+            size,
+            sequences: sequences..self.sequences.len(),
+            literals: literals..self.filled,
+        });
+    }
+
     fn add_literals(&mut self, bytes: &[u8]) {
         self.literals[self.filled..][..bytes.len()].copy_from_slice(bytes);
         self.filled += bytes.len();
@@ -244,9 +272,9 @@ impl Matches {
     #[inline(always)]
     fn add(&mut self, text: &[u8], repeats: &[[u32; 4]], done: usize) -> usize {
         let mut previous_end = done as u32;
-        self.sequences.extend(repeats.iter().map(|&[offset, start, end, _]| {
+        self.sequences.extend(repeats.iter().map(|&[distance, start, end, _]| {
             let between = start - std::mem::replace(&mut previous_end, end);
-            ZSTD_Sequence { offset, litLength: between, matchLength: end - start, rep: 0 }
+            Sequence { literals: between, length: end - start, distance }
         }));
         let (mut from, mut filled, literals) = (done as u32, self.filled as u32, &mut self.literals[..]);
         for &[_, start, end, _] in repeats {

@@ -1,7 +1,9 @@
 //! Page compression.
 
-mod entropy;
+mod frame;
+mod literals;
 mod matches;
+mod sequences;
 #[cfg(test)]
 mod tests;
 
@@ -14,7 +16,7 @@ use zstd::zstd_safe::{CParameter, compress_bound};
 
 use crate::error::{Error, Result};
 use crate::scan::Backend;
-use entropy::Encoder;
+use frame::Framer;
 use matches::{Finder, LARGEST_PAGE, LONGEST_HEAD, Search};
 
 /// Reads `--compression`: a codec's name, with a level as in `zstd(3)` or `zstd:3`.
@@ -92,14 +94,10 @@ pub fn compress_text(backend: Backend, head: &mut Vec<u8>, text: &[&[u8]]) -> io
 
 fn found_by_us(backend: Backend, head: &[u8], text: &[u8]) -> Option<Vec<u8>> {
     thread_local! {
-        static STATE: RefCell<(Finder, Encoder, Vec<u8>)> = RefCell::default();
+        static STATE: RefCell<(Finder, Framer)> = RefCell::default();
     }
-    STATE.with_borrow_mut(|(finder, encoder, scratch)| {
-        let size = head.len() + text.len();
-        scratch.resize(scratch.len().max(compress_bound(size)), 0);
-        let length = encoder.encode(backend.run(Search { finder, head, text }), size, scratch)?;
-        Some(scratch[..length].to_vec())
-    })
+    STATE
+        .with_borrow_mut(|(finder, framer)| framer.frame(backend, backend.run(Search { finder, head, text })))
 }
 
 fn zstd(level: i32, page: &[u8]) -> io::Result<Vec<u8>> {
