@@ -233,7 +233,7 @@ pub struct Options {
     /// Use only the plain and dictionary encodings, for older readers
     #[arg(long, help_heading = "Output", hide_short_help = true)]
     pub plain_encodings: bool,
-    /// Rows in a row group, or with a unit the XML that goes into one [default: 64MiB]
+    /// Rows in a row group, or with a unit the XML that goes into one [default: 128MiB, or less of long text]
     #[arg(long, value_name = "ROWS|SIZE", help_heading = "Output", hide_short_help = true)]
     pub row_group_size: Option<RowGroupSize>,
     /// Start a new part of a dataset at this size
