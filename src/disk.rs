@@ -4,7 +4,7 @@
 //! parsing does, and pushes out what others need.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 
@@ -34,8 +34,6 @@ pub struct Appender {
 
 struct Disk {
     file: Mutex<File>,
-    /// The file will be synced, which is quick if most of it has been already.
-    lasting: bool,
 }
 
 struct Scribes {
@@ -77,7 +75,7 @@ impl Disk {
         let mut buffer = Vec::new();
         for block in waiting {
             self.write(&block, &mut buffer)?;
-            if self.lasting && (waiting.is_empty() || block.offset.is_multiple_of(SYNC_EVERY)) {
+            if waiting.is_empty() || block.offset.is_multiple_of(SYNC_EVERY) {
                 self.at(0, false)?.sync_data()?;
             }
         }
@@ -86,8 +84,8 @@ impl Disk {
 }
 
 impl Appender {
-    pub fn new(file: File, lasting: bool) -> Self {
-        let disk = Arc::new(Disk { file: file.into(), lasting });
+    pub fn new(file: File) -> Self {
+        let disk = Arc::new(Disk { file: file.into() });
         Self { disk, filling: Block::default(), sent: 0, scribes: None, failure: None }
     }
 
@@ -112,10 +110,6 @@ impl Appender {
             self.sent = end;
         }
         Ok(())
-    }
-
-    pub fn read_at(&mut self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.flush().and_then(|()| self.disk.at(offset, false)?.read(buffer))
     }
 
     fn wait(&mut self) -> io::Result<()> {

@@ -1,31 +1,34 @@
 //! A copy of a stream in a nameless temporary file, which is rarely read again.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use bytes::Bytes;
-
-use crate::disk::Appender;
 use crate::error::{Error, Result};
 
+/// It goes through the page cache, so where memory is plenty it is gone before the disk has seen it.
 pub struct Spool {
     folder: PathBuf,
-    file: Appender,
+    file: File,
 }
 
 impl Spool {
     pub fn new(folder: &Path) -> Result<Self> {
         let file = tempfile::tempfile_in(folder).map_err(|error| failure(folder, error))?;
-        Ok(Self { folder: folder.to_owned(), file: Appender::new(file, false) })
+        Ok(Self { folder: folder.to_owned(), file })
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        self.file.append(Bytes::copy_from_slice(bytes)).map_err(|error| failure(&self.folder, error))
+        self.at(SeekFrom::End(0), |file| file.write_all(bytes))
     }
 
     /// `offset` must be within what was appended.
     pub fn read_at(&mut self, buffer: &mut [u8], offset: u64) -> Result<usize> {
-        self.file.read_at(buffer, offset).map_err(|error| failure(&self.folder, error))
+        self.at(SeekFrom::Start(offset), |file| file.read(buffer))
+    }
+
+    fn at<T>(&mut self, place: SeekFrom, work: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T> {
+        self.file.seek(place).and_then(|_| work(&mut self.file)).map_err(|error| failure(&self.folder, error))
     }
 }
 

@@ -34,7 +34,7 @@ impl ParquetFile {
         let named =
             tempfile::Builder::new().prefix(".xml2parquet-").suffix(".tmp").make_in(folder, create)?;
         let (file, path) = named.into_parts();
-        let (mut file, footer) = (Appender::new(file, true), Footer::new(&layout)?);
+        let (mut file, footer) = (Appender::new(file), Footer::new(&layout)?);
         file.append(MAGIC)?;
         Ok(Self { file, footer, path, layout, rows: 0, footer_size: 0 })
     }
