@@ -67,6 +67,11 @@ impl Error {
         Self::new(ErrorKind::Io, cause)
     }
 
+    /// Text that has been checked no longer reads as it did.
+    pub(crate) fn input_changed() -> Self {
+        Self::io("the input changed while it was being read")
+    }
+
     pub(crate) fn cancelled() -> Self {
         Self::new(ErrorKind::Cancelled, "cancelled")
     }

@@ -38,7 +38,7 @@ impl Parser {
         {
             let piece = Piece { text: head.text.slice(..size + found), last: false, ..head.clone() };
             let mut trail = Trail::new(head.context.clone().unwrap_or_else(|| self.setup.start()));
-            trail.advance(&self.parse(&[piece], usize::MAX).parts[0], &mut Outline::default());
+            trail.advance(&mut self.parse(&[piece], usize::MAX).parts[0], &mut Outline::default());
             if head.file.guide.learn(trail.anchors()) {
                 return;
             }

@@ -35,7 +35,7 @@ impl Writer<'_> {
                 Ok(if done(&writer) { Flow::Stop } else { Flow::Go })
             })?;
             if !done(&writer) {
-                return Err(Error::data("the input changed while it was being read"));
+                return Err(Error::input_changed());
             }
             writer.flush(&stages)?;
             for ((lane, again), span) in self.lanes.iter_mut().zip(&mut writer.lanes).zip(&mut spans) {

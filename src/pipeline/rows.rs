@@ -55,7 +55,7 @@ impl Recipe {
         let mut template = plan.template.clone();
         let carried = job.carried.clone();
         carried.iter().try_for_each(|schema| carried::add(&mut template, schema, None))?;
-        provenance::add(&mut template, &job.options.with, None);
+        provenance::add(&mut template, &job.options.with, None)?;
         let shaper = rules.reshape().then(|| Shaper::new(rules, &plan, &template, job.limits)).transpose()?;
         let template = shaper.as_ref().map_or(template, |shaper| with_a_column(shaper.template.clone()));
         let pinned = declared.iter().filter(|declared| declared.pinning.is_some());
@@ -97,7 +97,7 @@ impl Recipe {
                 table: self.table,
                 rows_before: self.earlier_records + rows_before,
             }),
-        );
+        )?;
         let batch = if records.len() == batch.rows { batch } else { batch.slice(records) };
         match &self.shaper {
             Some(shaper) => shaper.apply(batch).map(with_a_column),

@@ -256,7 +256,7 @@ fn rendered(node: &Node, sources: &[Source], prose: bool) -> Result<(Option<Arra
         renderer.heed(dtd);
         renderer
             .content(text, nested.at as usize, &mut plain.bytes, &mut xml.bytes)
-            .map_err(|_| Error::data("the input changed while it was being read"))?;
+            .map_err(|_| Error::input_changed())?;
         plain.end()?;
         xml.end()?;
         owners.push(nested.occurrence);

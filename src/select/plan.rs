@@ -67,8 +67,10 @@ pub struct Selection {
     pub only_nearby: bool,
     pub(super) inferred: bool,
     pub(super) locates: bool,
-    /// The units are the rows, and those of one parent have the same columns added.
+    /// Rows that are children of one parent have the same columns added.
     pub(super) siblings_agree: bool,
+    /// Their positions decide which units are records. The walker shreds them all, in case all are.
+    pub presumes: bool,
     pub(super) unit: Arc<Projection>,
     /// The branch of `unit` for the spine; `None` if units are documents.
     pub(super) spine: Option<usize>,
@@ -189,11 +191,11 @@ impl Selection {
         let mut columns = columns::bind(request, record, &mut binder)?;
         let bind_pairs = |pairs| Pairs::new(pairs, &columns, request.inferred, &mut binder);
         let mut pairs: Vec<_> = request.pairs.iter().map(bind_pairs).collect::<Result<_>>()?;
-        let siblings_agree = is_shredded
-            && request.inferred
-            && !request.locates
+        let siblings_agree = request.inferred
             && pairs.is_empty()
             && columns.iter().all(|column| column.code.is_shared_by_siblings());
+        let presumes = siblings_agree
+            && matches!((way, &routes[..]), (Way::Depth(_), [only]) if only.goes_by_position());
         let predicates = match (way, alternatives) {
             (Way::Records, _) => Some(&[][..]),
             (Way::Depth(depth), [only]) if depth == only.depth() => only.own_predicates(),
@@ -231,6 +233,7 @@ impl Selection {
             inferred: request.inferred,
             locates: request.locates,
             siblings_agree,
+            presumes,
             slots: binder.slots(),
             surveys: OnceLock::new(),
             on_trial: AtomicBool::new(false),
@@ -278,7 +281,7 @@ impl Selection {
 
     /// Siblings are counted along the spine.
     pub(super) fn counts(&self) -> bool {
-        !self.counted.is_empty() || (self.locates && self.spine.is_some())
+        !self.counted.is_empty()
     }
 
     pub(super) fn is_sized(&self, counter: usize) -> bool {
@@ -295,7 +298,8 @@ impl Selection {
 
     /// Whether a record's row is the same whatever else its file holds.
     pub fn is_local(&self) -> bool {
-        matches!(self.units, Units::Records | Units::Paths(_)) && !self.counts() && !self.reads_outside()
+        let counts = self.counts() || (self.locates && self.spine.is_some());
+        matches!(self.units, Units::Records | Units::Paths(_)) && !counts && !self.reads_outside()
     }
 
     /// Whether the walker's shredder is to keep the units as rows.

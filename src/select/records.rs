@@ -8,7 +8,7 @@ use crate::xpath::reach::{Place, Reach, Want};
 use crate::xpath::tree::{Node, View};
 use crate::xpath::value::{NodeList, Nodes};
 use crate::xpath::{
-    Axis, Binder, Evaluator, Expr, Focus, Function, NameTest, NodeTest, Path, Prefix, Start, Step,
+    Axis, Binder, Evaluator, Expr, Focus, Function, NameTest, NodeTest, Path, Prefix, Start, Step, Type,
 };
 
 /// One operand of the record's union, as written.
@@ -237,6 +237,33 @@ impl Route {
         self.rest = binder.optimise(&self.rest);
     }
 
+    /// Whether it ends at the unit, and asks only for its position there.
+    pub fn goes_by_position(&self) -> bool {
+        let reads_nodes = |code: &Code| code.result() == Type::Nodes || matches!(code, Code::Memo(_));
+        let is_blind = |level: &Level| !level.hop.predicates.iter().any(|code| code.contains(&reads_nodes));
+        self.rest == Code::Context
+            && self.levels.last().is_some_and(|last| last.counter.is_some() && is_blind(last))
+    }
+
+    /// Whether it may select something inside a unit, given which local names occur there.
+    pub fn may_nest(&self, occurs: impl Fn(&str) -> bool) -> bool {
+        let name = self.levels.last().and_then(|last| last.hop.test.local.as_deref());
+        self.levels.iter().any(|level| level.deep) && name.is_none_or(occurs)
+    }
+
+    /// If it [`Self::goes_by_position`]: whether each of the next units in `parent` passes the last level.
+    pub fn verdicts<'t>(
+        &'t self,
+        evaluator: &Evaluator<'t>,
+        parent: &Mark,
+        survey: &Survey,
+    ) -> Option<impl Iterator<Item = bool>> {
+        let last = self.levels.last()?;
+        let (size, node) = (survey.size(parent.order, last.counter?), Node::local(0));
+        let positions = parent.counts[last.counter?] + 1..;
+        Some(positions.map(move |position| last.holds(evaluator, Focus { node, position, size })))
+    }
+
     /// Adds the records at or below the chain's last node to `records`.
     pub fn select<'t>(&'t self, evaluator: &Evaluator<'t>, chain: &Chain, records: &mut NodeList) {
         let last = chain.nodes.len() - 1;
@@ -293,11 +320,12 @@ impl Level {
                     chain.survey.size(chain.marks[depth - 2].order, counter),
                 )
             });
-            self.hop
-                .predicates
-                .iter()
-                .all(|predicate| evaluator.holds(predicate, Focus { node, position, size }))
+            self.holds(evaluator, Focus { node, position, size })
         }
+    }
+
+    fn holds<'t>(&'t self, evaluator: &Evaluator<'t>, focus: Focus) -> bool {
+        self.hop.predicates.iter().all(|predicate| evaluator.holds(predicate, focus))
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::nearby::Harvest;
 use super::plan::Selection;
@@ -22,13 +22,19 @@ pub enum Event {
     /// The same for a start tag that cannot be read, with its name and scope.
     OpenBroken(usize, Arc<str>, Scope),
     Close,
-    /// The next element is one of this table's units.
+    /// The next element is one of this table's units, and more is done with it.
     Unit {
         at: usize,
         table: usize,
     },
-    /// An element that was read whole: its start, and its end or a little more.
-    Whole(usize, usize),
+    /// Elements of one name that were read whole, one after another.
+    Whole {
+        starts: SmallVec<[u32; 4]>,
+        /// The end of the last, or a little more.
+        end: usize,
+        /// The table whose units they are.
+        table: Option<usize>,
+    },
     /// Elements that were read whole, with the rows in them.
     Harvest(Arc<Harvest>),
     /// An element that was skipped as bad.
@@ -51,29 +57,18 @@ pub struct Mark {
     /// For each counted step: its own position, and how many of its children have matched.
     pub(super) positions: Vec<u64>,
     pub(super) counts: Vec<u64>,
-    /// If rows are told their XPath: the same, by name as spelled.
-    pub(super) ordinal: u64,
-    names: HashMap<Box<str>, u64>,
 }
 
 impl Mark {
     /// For an element of which only its place is known.
     pub(super) fn unknown(selection: &Selection, order: Order) -> Self {
         let zeros = vec![0; selection.counted.len()];
-        Self { order, positions: zeros.clone(), counts: zeros, ordinal: 1, ..Self::default() }
+        Self { order, positions: zeros.clone(), counts: zeros, tag: None }
     }
 
-    /// Counts a child.
-    fn count(&mut self, label: &Label, selection: &Selection) {
+    fn count(&mut self, label: &Label, children: u64, selection: &Selection) {
         for (count, hop) in self.counts.iter_mut().zip(&selection.counted) {
-            *count += u64::from(hop.test.matches(Kind::Element, label));
-        }
-        if selection.locates {
-            let name = label.qualified();
-            match self.names.get_mut(&*name) {
-                Some(count) => *count += 1,
-                None => _ = self.names.insert(name.into(), 1),
-            }
+            *count += children * u64::from(hop.test.matches(Kind::Element, label));
         }
     }
 }
@@ -85,21 +80,19 @@ pub struct Spine {
 }
 
 impl Spine {
-    /// Counts the element at `at` among its parent's children.
-    pub fn count(&mut self, selection: &Selection, site: Site, at: usize) -> Parsed<()> {
+    /// Counts so many `children` of the innermost element, which are named like the one at `at`.
+    pub fn count(&mut self, selection: &Selection, site: Site, at: usize, children: u64) -> Parsed<()> {
         if let Some(parent) = self.marks.last_mut().filter(|_| selection.counts()) {
-            parent.count(self.builder.label_at(site.text, at)?, selection);
+            parent.count(self.builder.label_at(site.text, at)?, children, selection);
         }
         Ok(())
     }
 
-    /// Pushes the mark of the element at `order`, which is not counted yet. Its label matters only to counts.
-    pub fn mark(&mut self, selection: &Selection, order: Order, label: Option<&Label>) {
+    /// Pushes the mark of the element at `order`. It is not counted yet, nor are `uncounted` like it before it.
+    pub fn mark(&mut self, selection: &Selection, order: Order, uncounted: u64) {
         let mut mark = Mark::unknown(selection, order);
-        if let Some((parent, label)) = self.marks.last().zip(label) {
-            mark.positions.iter_mut().zip(&parent.counts).for_each(|(position, count)| *position = count + 1);
-            mark.ordinal += parent.names.get(&*label.qualified()).unwrap_or(&0);
-        }
+        let counts = self.marks.last().into_iter().flat_map(|parent| &parent.counts);
+        mark.positions.iter_mut().zip(counts).for_each(|(position, count)| *position = count + uncounted + 1);
         self.marks.push(mark);
     }
 
@@ -118,10 +111,9 @@ impl Spine {
                 None
             }
         };
-        let label = Arc::clone(self.builder.open_label());
-        self.mark(selection, site.order(at), Some(&label));
+        self.mark(selection, site.order(at), 0);
         if let [.., parent, _] = &mut self.marks[..] {
-            parent.count(&label, selection);
+            parent.count(self.builder.open_label(), 1, selection);
         }
         if let Some(own) = self.marks.last_mut().filter(|_| selection.reads_spine) {
             own.tag = after.map(|after| site.text[at..after].to_vec());

@@ -65,7 +65,7 @@ impl<'s> Surveyor<'s> {
             self.spine.builder.heed(given);
         }
         replay(log, piece, |event, site| self.follow(event, site).map(|()| true))
-            .map_err(|_| Error::data("the input changed while it was being read"))?;
+            .map_err(|_| Error::input_changed())?;
         if self.spine.builder.tree.entries.len() > MOST_NODES {
             return Err(Error::data(format!(
                 "the XPaths need more than {MOST_NODES} nodes from outside the records"
@@ -77,7 +77,7 @@ impl<'s> Surveyor<'s> {
     fn follow(&mut self, event: &Event, site: Site) -> Parsed<()> {
         let (spine, selection) = (&mut self.spine, self.selection);
         let is_outside_root = spine.marks.is_empty();
-        if let Event::Open(at) | Event::OpenBroken(at, ..) | Event::Whole(at, _) = event
+        if let Event::Open(at) | Event::OpenBroken(at, ..) = event
             && is_outside_root
         {
             spine.builder.document(site.order(*at), None);
@@ -86,13 +86,8 @@ impl<'s> Surveyor<'s> {
             Event::Open(at) => spine.open(selection, site, *at, None)?,
             Event::OpenBroken(at, name, scope) => spine.open(selection, site, *at, Some((name, scope)))?,
             Event::Close => self.close(),
-            Event::Whole(at, end) => {
-                spine.count(selection, site, *at)?;
-                if spine.builder.barren(site, *at) < *end {
-                    spine.builder.element(site, *at)?;
-                }
-            }
-            Event::Dropped(at) => _ = spine.count(selection, site, *at),
+            Event::Whole { starts, end, .. } => self.whole(site, starts, *end)?,
+            Event::Dropped(at) => _ = spine.count(selection, site, *at, 1),
             Event::Text(range) if !is_outside_root => _ = spine.builder.characters(site, range.clone())?,
             Event::Aside(at) if !is_outside_root => _ = spine.builder.aside(site, *at)?,
             Event::Dtd(dtd) => spine.builder.heed(dtd),
@@ -100,6 +95,27 @@ impl<'s> Surveyor<'s> {
         }
         if self.spine.marks.is_empty() {
             self.spine.builder.end();
+        }
+        Ok(())
+    }
+
+    fn whole(&mut self, site: Site, starts: &[u32], end: usize) -> Parsed<()> {
+        let (first, are_roots) = (starts[0] as usize, self.spine.marks.is_empty());
+        self.spine.count(self.selection, site, first, starts.len() as u64)?;
+        let (builder, starts) = (&mut self.spine.builder, starts.iter().map(|&at| at as usize));
+        if !are_roots && builder.barren(site, first) >= end {
+            return Ok(());
+        }
+        for (at, end) in starts.clone().zip(starts.skip(1).chain([end])) {
+            if are_roots {
+                builder.document(site.order(at), None);
+            }
+            if builder.barren(site, at) < end {
+                builder.element(site, at)?;
+            }
+            if are_roots {
+                builder.end();
+            }
         }
         Ok(())
     }

@@ -7,11 +7,12 @@ use std::time::UNIX_EPOCH;
 use arrow_array::{ArrayRef, BooleanArray, Int64Array, StringArray, TimestampMicrosecondArray};
 use clap::ValueEnum;
 
+use crate::error::Result;
 use crate::input::Origin;
 use crate::options::Provenance;
 use crate::schema::Taken;
 use crate::split::{Chunk, Part};
-use crate::table::{Batch, Column, Label};
+use crate::table::{Batch, Column, Label, Strings};
 
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
@@ -21,9 +22,9 @@ pub struct Rows<'a> {
 }
 
 /// Appends a column for each of `facts`; without `rows`, an empty one.
-pub fn add(batch: &mut Batch, facts: &[Provenance], rows: Option<Rows>) {
+pub fn add(batch: &mut Batch, facts: &[Provenance], rows: Option<Rows>) -> Result<()> {
     if facts.is_empty() {
-        return;
+        return Ok(());
     }
     let mut taken = Taken::new(batch.columns.iter().map(|column| &*column.label.name));
     let starts_in = |part: &Part| {
@@ -33,22 +34,22 @@ pub fn add(batch: &mut Batch, facts: &[Provenance], rows: Option<Rows>) {
         rows.iter().flat_map(|rows| &rows.chunk.parts).map(|part| (part, starts_in(part))).collect();
     for &fact in facts {
         let name = fact.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default();
-        let xpaths = rows.map_or(&[][..], |rows| &rows.chunk.xpaths[rows.table]);
-        let values =
-            values(fact, &parts, xpaths, rows.map_or(0, |rows| rows.rows_before) as i64, batch.rows as i64);
+        let (table, rows_before) = rows.map_or((0, 0), |rows| (rows.table, rows.rows_before));
+        let values = values(fact, &parts, table, rows_before as i64, batch.rows as i64)?;
         batch
             .columns
             .push(Column::dense(Label::new(taken.unique(&format!("_{name}")), format!("$_{name}")), values));
     }
+    Ok(())
 }
 
 fn values(
     fact: Provenance,
     parts: &[(&Part, &[u32])],
-    xpaths: &[String],
+    table: usize,
     rows_before: i64,
     rows: i64,
-) -> ArrayRef {
+) -> Result<ArrayRef> {
     fn per_file<T: Clone, A: FromIterator<Option<T>>>(
         parts: &[(&Part, &[u32])],
         fact: impl Fn(&Origin) -> Option<T>,
@@ -63,7 +64,7 @@ fn values(
     };
     let file_name =
         |origin: &Origin| Some(Path::new(&origin.name).file_name()?.to_string_lossy().into_owned());
-    match fact {
+    Ok(match fact {
         Provenance::File => text(&|origin| Some(origin.name.clone())),
         Provenance::FileName => text(&file_name),
         Provenance::FileExtension => {
@@ -71,7 +72,14 @@ fn values(
         }
         Provenance::FileUri => text(&|origin| Some(origin.uri())),
         Provenance::RootUri => text(&|origin| Some(origin.root_uri())),
-        Provenance::Xpath => Arc::new(StringArray::from_iter_values(xpaths)),
+        Provenance::Xpath => {
+            let mut all = Strings::new();
+            parts
+                .iter()
+                .filter_map(|(part, _)| part.xpaths.get(&table))
+                .try_for_each(|own| own.write(&mut all))?;
+            Arc::new(all.finish()?)
+        }
         Provenance::FileSize => per_file::<_, Int64Array>(parts, |origin| Some(origin.size? as i64)),
         Provenance::FileHidden => {
             per_file::<_, BooleanArray>(parts, |origin| Some(file_name(origin)?.starts_with('.')))
@@ -99,5 +107,5 @@ fn values(
                 })
             })))
         }
-    }
+    })
 }

@@ -128,6 +128,11 @@ impl Shredder {
         nested.is_some_and(|nested| nested.occurrence as usize + 1 == self.rows())
     }
 
+    /// Whether anything inside a record, in this chunk or an earlier one, has had the name `local`.
+    pub fn has_met_inside(&self, local: &str) -> bool {
+        self.spellings.all.iter().any(|spelling| spelling.ancestors > 0 && *spelling.local == *local)
+    }
+
     /// Forgets all rows but the first `rows`.
     pub fn truncate(&mut self, rows: usize) {
         self.paths.truncate(rows);

@@ -46,6 +46,22 @@ impl Target {
     }
 }
 
+/// Which elements to read.
+#[derive(Clone)]
+pub struct Reading {
+    /// The first starts it, and all lie within it.
+    pub span: Range<usize>,
+    pub most: usize,
+    /// The first start tag has been read.
+    pub vouched: bool,
+}
+
+impl Reading {
+    pub fn unvouched(span: Range<usize>) -> Self {
+        Self { span, most: usize::MAX, vouched: false }
+    }
+}
+
 impl Walk<'_, '_> {
     /// Reads the element at `at`, or only its start tag, and returns the index after what was read.
     pub(super) fn element(&mut self, text: &Bytes, at: usize) -> Parsed<usize> {
@@ -64,7 +80,7 @@ impl Walk<'_, '_> {
         if let Some(Shortcut { parent, target }) = &self.walker.notes[place].shortcut
             && *target.spelled == *name
             && parent == self.walked.end.innermost()
-            && let Some(after) = self.whole(text, at..text.len(), &target.clone(), usize::MAX, false)?
+            && let Some(after) = self.whole(text, &target.clone(), Reading::unvouched(at..text.len()))?
         {
             return Ok(after);
         }
@@ -157,8 +173,9 @@ impl Walk<'_, '_> {
             self.walker.notes[place].shortcut =
                 by_name.then(|| Shortcut { parent: parent.clone(), target: target.clone() });
             self.forget_account();
+            let most = if verdict.by_name { usize::MAX } else { 1 };
             if let Some(after) =
-                self.whole(text, at..text.len(), &target, if verdict.by_name { usize::MAX } else { 1 }, true)?
+                self.whole(text, &target, Reading { span: at..text.len(), most, vouched: true })?
             {
                 return Ok(after);
             }
@@ -172,7 +189,7 @@ impl Walk<'_, '_> {
             let expanded = content.contains(&b'&') && !self.decoder.dtd.entities.is_empty();
             if verdict.inside.is_dead() || !(expanded || self.walker.setup.pattern.may_match_in(content)) {
                 self.tally(place, &spelled, true, 1, after - at);
-                self.log(|| Event::Whole(at, after));
+                self.log(|| Event::Whole { starts: [at as u32][..].into(), end: after, table: None });
                 return Ok(after);
             }
             self.covered = self.covered.max(after);
@@ -195,10 +212,7 @@ impl Walk<'_, '_> {
     }
 
     fn shredder(&mut self, table: Option<usize>) -> &mut Shredder {
-        let (tools, setup) = (&mut *self.walker.tools, self.walker.setup);
-        table
-            .filter(|&table| setup.shreds(table))
-            .map_or(&mut tools.skipper, |table| &mut tools.shredders[table])
+        self.walker.tools.shredder(self.walker.setup.keeper(table))
     }
 
     /// Records from `at` up to here need no check of their own, once they have been validated.
@@ -227,20 +241,13 @@ impl Walk<'_, '_> {
         self.walker.outline.places[place].bytes += bytes as u64;
     }
 
-    /// Reads up to `most` elements from the start of `span`. `None` if the first is left for a closer look.
-    pub(super) fn whole(
-        &mut self,
-        text: &Bytes,
-        span: Range<usize>,
-        target: &Target,
-        most: usize,
-        vouched: bool,
-    ) -> Parsed<Option<usize>> {
+    /// `None` if the first element is left for a closer look.
+    pub(super) fn whole(&mut self, text: &Bytes, target: &Target, reading: Reading) -> Parsed<Option<usize>> {
         if target.table.is_none() && self.walker.patience == 0 {
             return Ok(None);
         }
-        let most = if self.decoder.strict && self.walked.end.depth() == 0 { 1 } else { most };
-        let run = self.shred(text, span.clone(), target, most, vouched, true);
+        let most = if self.decoder.strict && self.walked.end.depth() == 0 { 1 } else { reading.most };
+        let run = self.shred(text, target, Reading { most, ..reading.clone() }, true);
         if run.rows > 0 {
             self.tally(target.place, &target.spelled, target.table.is_some(), run.rows, run.bytes);
         }
@@ -252,7 +259,7 @@ impl Walk<'_, '_> {
             }
             // It is too large for the piece or is flawed, so it is walked tag by tag.
             (Err(fault), None) => {
-                let reached = if let Fault::Invalid(invalid) = fault { invalid.at } else { span.end };
+                let reached = if let Fault::Invalid(invalid) = fault { invalid.at } else { reading.span.end };
                 self.walker.patience = self.walker.patience.saturating_sub(reached.saturating_sub(run.last));
                 Ok((run.rows > 0).then_some(run.last))
             }
@@ -264,7 +271,8 @@ impl Walk<'_, '_> {
         let (covered, mut after) = (self.covered, at);
         for target in targets {
             self.forget_account();
-            after = self.shred(text, at..text.len(), target, 1, true, false).end?;
+            let reading = Reading { span: at..text.len(), most: 1, vouched: true };
+            after = self.shred(text, target, reading, false).end?;
             self.covered = self.covered.max(after);
         }
         self.covered = covered;
@@ -272,64 +280,51 @@ impl Walk<'_, '_> {
     }
 
     /// Reads elements into their table, or passes over them. With `passes`, the walk goes on after what is read.
-    fn shred(
-        &mut self,
-        text: &Bytes,
-        span: Range<usize>,
-        target: &Target,
-        most: usize,
-        vouched: bool,
-        passes: bool,
-    ) -> Run {
-        if target.table.is_some() && self.walker.setup.only_reaps() {
-            return Run { rows: 0, bytes: 0, last: span.start, end: Err(strayed(span.start)) };
+    fn shred(&mut self, text: &Bytes, target: &Target, reading: Reading, passes: bool) -> Run {
+        let (at, most, setup) = (reading.span.start, reading.most, self.walker.setup);
+        if target.table.is_some() && setup.only_reaps() {
+            return Run { rows: 0, bytes: 0, last: at, end: Err(strayed(at)) };
         }
-        let before = self.shredder(target.table).rows();
-        let run = self.run_checked(text, span, target, most, vouched);
+        let (before, keeper) = (self.shredder(target.table).rows(), setup.keeper(target.table));
+        let run = self.run_checked(text, target, reading);
         self.shredder(target.table).truncate(before + run.rows);
-        let is_kept = target.table.is_some_and(|table| self.walker.setup.shreds(table));
         // Only elements that their name decides are read in runs.
-        let may_reap = target.table.is_some() && !is_kept && most > 1 && run.rows > 0;
+        let may_reap = target.table.is_some() && keeper.is_none() && most > 1 && run.rows > 0;
         let is_reaped = may_reap && self.reap_units(text, target.place).is_some();
-        let (kept, tools) = (if is_kept { run.rows } else { 0 }, &mut *self.walker.tools);
-        let shredder =
-            target.table.filter(|_| is_kept).map_or(&mut tools.skipper, |table| &mut tools.shredders[table]);
-        if let Some(log) = self.walked.log.as_mut().filter(|_| !is_reaped) {
-            let starts = shredder.starts[before..].iter().map(|&start| start as usize);
-            let ends = starts.clone().skip(1).chain([*run.end.as_ref().unwrap_or(&run.last)]);
-            for (at, end) in starts.zip(ends) {
-                log.extend(target.table.map(|table| Event::Unit { at, table }));
-                log.extend(passes.then_some(Event::Whole(at, end)));
-            }
+        let shredder = self.walker.tools.shredder(keeper);
+        if let Some(log) = self.walked.log.as_mut().filter(|_| !is_reaped && run.rows > 0) {
+            let (starts, end) = (shredder.starts[before..].into(), *run.end.as_ref().unwrap_or(&run.last));
+            log.push(match target.table {
+                Some(table) if !passes => Event::Unit { at, table },
+                table => Event::Whole { starts, end, table },
+            });
         }
         if target.searched && run.rows > 0 {
             self.walker.outline.take_in(target.place, shredder.found(), &mut |_| Fate::Entered);
-            self.walker.notes.resize_with(self.walker.outline.places.len(), Default::default);
         }
         if let Some(reference) = self.copied_from {
             shredder.starts[before..].fill(reference as u32);
         }
-        shredder.truncate(before + kept);
-        self.walker.rows_left = self.walker.rows_left.saturating_sub(kept);
+        if keeper.is_none() {
+            shredder.truncate(before);
+        } else if self.counts_rows(target) {
+            self.walker.rows_left = self.walker.rows_left.saturating_sub(run.rows);
+        }
         run
     }
 
+    /// Whether each element of `target` is sure to be a row.
+    fn counts_rows(&self, target: &Target) -> bool {
+        target.table.is_some_and(|table| self.walker.setup.shreds(table))
+    }
+
     /// Runs the shredder, and counts the last element only if it passes the checks that the shredder leaves out.
-    pub(super) fn run_checked(
-        &mut self,
-        text: &Bytes,
-        span: Range<usize>,
-        target: &Target,
-        most: usize,
-        vouched: bool,
-    ) -> Run {
-        let keeper = target.table.filter(|&table| self.walker.setup.shreds(table));
+    pub(super) fn run_checked(&mut self, text: &Bytes, target: &Target, reading: Reading) -> Run {
+        let Reading { ref span, most, vouched } = reading;
         let (depth, at) = (self.walked.end.depth(), span.start);
-        let horizon = self.horizon(at);
-        let rows = if keeper.is_some() { most.min(self.walker.rows_left) } else { most };
-        let bounds = Bounds { depth, horizon, rows, vouched };
-        let tools = &mut *self.walker.tools;
-        let shredder = keeper.map_or(&mut tools.skipper, |table| &mut tools.shredders[table]);
+        let rows = if self.counts_rows(target) { most.min(self.walker.rows_left) } else { most };
+        let bounds = Bounds { depth, horizon: self.horizon(at), rows, vouched };
+        let shredder = self.walker.tools.shredder(self.walker.setup.keeper(target.table));
         let before = shredder.rows();
         shredder.read_from(text, &self.decoder.dtd);
         let mut run = shredder.run(&mut self.decoder, &text[..span.end], at, target.entry, bounds);
@@ -352,7 +347,7 @@ impl Walk<'_, '_> {
             if self.valid < run.last {
                 self.shredder(target.table).truncate(before);
                 self.forget_account();
-                return self.run_checked(text, span, target, most, vouched);
+                return self.run_checked(text, target, reading);
             }
         }
         if let Ok(after) = run.end

@@ -8,7 +8,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::context::Frame;
-use super::element::Target;
+use super::element::{Reading, Target};
 use super::outline::{ELSEWHERE, Outline, kind_of};
 use super::walk::Walk;
 use crate::select::Event;
@@ -53,9 +53,12 @@ impl Walk<'_, '_> {
         // A try that fails is wasted, so tries become rare where records are usual.
         let is_due = passage.fruitful.is_power_of_two() && self.copied_from.is_none();
         let Some(target) = passage.barren.as_ref().filter(|_| is_due).cloned() else { return Ok(None) };
-        let end =
-            self.records.next(text, at, |before, after| matches!(before, b'<' | b':') && !in_name(after));
-        let after = self.whole(text, at..end, &target, usize::MAX, false)?;
+        let end = self
+            .walker
+            .tools
+            .lookout
+            .next(text, at, |before, after| matches!(before, b'<' | b':') && !in_name(after));
+        let after = self.whole(text, &target, Reading::unvouched(at..end))?;
         if let Some(passage) = self.walker.notes[place].passage.as_mut().filter(|_| after.is_some()) {
             passage.fruitful = 0;
         }

@@ -6,7 +6,6 @@ use smallvec::SmallVec;
 
 use super::condition::Condition;
 use super::names::Surroundings;
-use crate::scan::Lookout;
 use crate::select::Units;
 use crate::xml::tag::StartTag;
 use crate::xpath::{self, Axis, Expr, NameTest, NodeTest, Path, Prefix, Start};
@@ -226,25 +225,13 @@ impl Pattern {
         self.steps[sieve.step].predicates.iter().all(holds)
     }
 
-    /// The local names of the records; `None` if any name may do.
-    pub fn record_names(&self) -> Option<impl Iterator<Item = &str>> {
+    /// The local name that each alternative ends in; `None` if any name may do.
+    pub fn last_names(&self) -> impl Iterator<Item = Option<&str>> {
         let lasts = self.steps.iter().filter(|step| step.last.is_some());
-        let names = lasts.map(|step| step.test.local.as_deref().filter(|local| !local.is_empty()));
-        names.clone().all(|name| name.is_some()).then(|| names.flatten())
+        lasts.map(|step| step.test.local.as_deref().filter(|local| !local.is_empty()))
     }
 
-    /// Finds the names of the records.
-    pub fn lookout(&self) -> Lookout {
-        Lookout::new(
-            self.steps
-                .iter()
-                .filter(|step| step.last.is_some())
-                .filter_map(|step| step.test.local.as_deref())
-                .filter(|local| !local.is_empty()),
-        )
-    }
-
-    /// Whether `state` holds in every element below, down to those that [`Self::lookout`] finds.
+    /// Whether `state` holds in every element below, down to those with one of [`Self::last_names`].
     pub fn goes_by_names(&self, state: &State) -> bool {
         state.active.iter().map(|&index| &self.steps[index as usize]).all(|step| {
             step.descendant

@@ -14,9 +14,10 @@ use super::prolog::KnownDoctype;
 use super::walk::{Doom, Walk, Walked, Walker};
 use crate::error::Error;
 use crate::input::{GivenDtd, Origin, Text, Verbatim};
+use crate::scan::Lookout;
 use crate::schema::declared::Declared;
 use crate::schema::{Observed, Rules, conform};
-use crate::select::{Selection, Selector};
+use crate::select::{Selection, Selector, Xpaths};
 use crate::shred::{Shred, ShredSettings, Shredder};
 use crate::xml::dtd::Dtd;
 
@@ -91,6 +92,8 @@ pub struct Part {
     pub walked: Walked,
     /// For each table, the rows that came from this piece.
     pub rows: Vec<Range<usize>>,
+    /// By table, for those whose rows are told their XPath.
+    pub xpaths: BTreeMap<usize, Xpaths>,
     /// The line that the piece starts on, once it is verified.
     pub line: u64,
 }
@@ -104,8 +107,6 @@ pub struct Chunk {
     pub observed: Vec<Observed>,
     /// Where each row starts in its part.
     pub starts: Vec<Vec<u32>>,
-    /// Each row's XPath, if that was asked for.
-    pub xpaths: Vec<Vec<String>>,
 }
 
 /// What a worker keeps from one task to the next.
@@ -114,6 +115,8 @@ pub struct Tools {
     pub(super) selectors: Vec<Option<Selector>>,
     /// Checks the elements that hold no record.
     pub(super) skipper: Shredder,
+    /// Finds the next tag that has a record's name.
+    pub(super) lookout: Lookout,
     pub(super) doctype: Option<KnownDoctype>,
 }
 
@@ -181,7 +184,8 @@ impl Tools {
         let selectors = setup.tables.iter().zip(&mut shredders).map(selector).collect();
         let mut skipper = Shredder::new(setup.shred);
         skipper.seek(setup.sought().unwrap_or_default());
-        Self { shredders, selectors, skipper, doctype: None }
+        let lookout = Lookout::new(setup.pattern.last_names().flatten());
+        Self { shredders, selectors, skipper, lookout, doctype: None }
     }
 
     /// Reads up to `limit` rows from `pieces`, which all have a context.
@@ -221,14 +225,13 @@ impl Tools {
         let mut parts = Vec::with_capacity(pieces.len());
         for (piece, doomed) in pieces.iter().zip(doomed) {
             let before: Vec<_> = walker.tools.shredders.iter().map(Shredder::rows).collect();
-            let mut walked = Walk::new(&mut walker, piece, doomed.walked.clone()).run();
-            walker.select(piece, &mut walked, &doomed.selected);
-            let rows = before
-                .into_iter()
-                .zip(&walker.tools.shredders)
-                .map(|(start, shredder)| start..shredder.rows());
-            let stops = walker.rows_left == 0 || walked.flaws.iter().any(|flaw| flaw.dropped.is_none());
-            parts.push(Part { piece: piece.clone(), walked, rows: rows.collect(), line: 0 });
+            let walked = Walk::new(&mut walker, piece, doomed.walked.clone()).run();
+            let rows = before.into_iter().zip(&walker.tools.shredders).map(|(start, own)| start..own.rows());
+            let part =
+                Part { piece: piece.clone(), walked, rows: rows.collect(), xpaths: BTreeMap::new(), line: 0 };
+            let part = parts.push_mut(part);
+            walker.select(part, &doomed.selected);
+            let stops = walker.rows_left == 0 || part.walked.flaws.iter().any(|flaw| flaw.dropped.is_none());
             if stops {
                 break;
             }
@@ -237,11 +240,15 @@ impl Tools {
         self.skipper.clear();
         let starts = self.shredders.iter_mut().map(|shredder| std::mem::take(&mut shredder.starts)).collect();
         let mut shreds: Vec<_> = self.shredders.iter_mut().map(Shredder::finish).collect();
-        let finish = |(selector, shred): (&mut Option<Selector>, _)| {
-            selector.as_mut().map_or(Some(Vec::new()), |selector| selector.finish(shred))
-        };
-        let xpaths: Vec<_> = self.selectors.iter_mut().zip(&mut shreds).map(finish).collect();
-        let xpaths = xpaths.into_iter().collect::<Option<_>>()?;
-        Some(Chunk { parts, outline, shreds, observed: Vec::new(), starts, xpaths })
+        let mut is_done = true;
+        for (selector, shred) in self.selectors.iter_mut().zip(&mut shreds) {
+            is_done &= selector.as_mut().is_none_or(|selector| selector.finish(shred));
+        }
+        is_done.then(|| Chunk { parts, outline, shreds, observed: Vec::new(), starts })
+    }
+
+    /// The shredder of `keeper`, or else the skipper.
+    pub(super) fn shredder(&mut self, keeper: Option<usize>) -> &mut Shredder {
+        keeper.map_or(&mut self.skipper, |table| &mut self.shredders[table])
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::context::Frame;
-use super::element::{STRIDE, Target};
+use super::element::{Reading, STRIDE, Target};
 use super::names::Surroundings;
 use super::passage::Fate;
 use super::pattern::{Pattern, State};
@@ -59,8 +59,9 @@ struct Judge<'j> {
 impl Setup {
     /// The names that the skipper is to note; `None` if nothing can be reaped.
     pub(super) fn sought(&self) -> Option<Vec<Box<str>>> {
-        let names = self.pattern.record_names().filter(|_| self.reaps && !self.surveying)?;
-        Some(names.chain(self.nearby().into_iter().flat_map(Nearby::sought)).map(Into::into).collect())
+        (self.reaps && !self.surveying).then_some(())?;
+        let nearby = self.nearby().into_iter().flat_map(Nearby::sought);
+        self.pattern.last_names().chain(nearby.map(Some)).map(|name| name.map(Into::into)).collect()
     }
 
     fn nearby(&self) -> Option<&Nearby> {
@@ -103,7 +104,7 @@ impl Walk<'_, '_> {
         let (of_tag, booked) = (self.decoder.settle(), self.booked());
         let outer = &self.walked.end.innermost().scope;
         let target = Target::skipped(&own.name, place, self.walker.tools.skipper.entry(&own.name, outer));
-        let run = self.run_checked(text, at..end, &target, most, true);
+        let run = self.run_checked(text, &target, Reading { span: at..end, most, vouched: true });
         self.walker.tools.skipper.truncate(run.rows);
         let is_modest = self.walked.expanded - booked.expanded <= FREE_RECORD_EXPANSION;
         let reaped = (run.rows > 0 && is_modest).then(|| self.reap(text, place, run.bytes)).flatten();
@@ -199,7 +200,6 @@ impl Walk<'_, '_> {
         }
         if tallies {
             walker.outline.take_in(place, top, &mut |found| judge.role(found.first_spelling()).fate());
-            walker.notes.resize_with(walker.outline.places.len(), Default::default);
         }
         let replayed = nearby.map_or(0, |_| harvest.records.len());
         self.charge(
@@ -239,7 +239,7 @@ impl Judge<'_> {
             let &mut Role { is_record, in_record, is_sure, .. } = self.role(found.first_spelling());
             (is_sure || !tallies).then_some(())?;
             outside += if is_record || in_record { 0 } else { found.count() as usize };
-            if !self.pattern.record_names()?.any(|name| *name == *found.first_spelling().local()) {
+            if !self.pattern.last_names().any(|name| name == Some(found.first_spelling().local())) {
                 continue;
             }
             candidates.clear();

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::context::Context;
-use super::piece::{Flaw, Piece, Setup};
-use super::walk::{Doom, Walk, Walked, Walker};
+use super::piece::{Flaw, Part, Piece, Setup};
+use super::walk::{Doom, Walk, Walker};
 use crate::error::Error;
 use crate::select::{Event, Mark, Selection, Stretch};
 use crate::xml::fault::Fault;
@@ -21,6 +21,12 @@ impl Setup {
     pub(super) fn shreds(&self, table: usize) -> bool {
         !self.surveying
             && self.tables[table].selection.as_ref().is_none_or(|selection| selection.shreds_units())
+    }
+
+    /// `table`, if its own shredder reads what the pattern matches for it.
+    pub(super) fn keeper(&self, table: Option<usize>) -> Option<usize> {
+        let presumes = |table: usize| self.tables[table].selection.as_ref().is_some_and(|own| own.presumes);
+        table.filter(|&table| self.shreds(table) || (presumes(table) && !self.surveying))
     }
 }
 
@@ -59,8 +65,10 @@ impl Walk<'_, '_> {
 }
 
 impl Walker<'_> {
-    /// Makes the selected rows of a piece that has been walked, but for those that are `doomed`.
-    pub(super) fn select(&mut self, piece: &Piece, walked: &mut Walked, doomed: &BTreeMap<usize, Doom>) {
+    /// Makes the selected rows of a part that has been walked, but for those that are `doomed`.
+    /// Its ranges of rows are still those that the walk has made.
+    pub(super) fn select(&mut self, part: &mut Part, doomed: &BTreeMap<usize, Doom>) {
+        let Part { piece, walked, rows, xpaths, .. } = part;
         let Some(start) = piece.context.as_ref().filter(|_| !self.setup.surveying) else { return };
         let Some(log) = walked.log.take() else { return };
         let mut flaws: Vec<Flaw> = Vec::new();
@@ -87,10 +95,14 @@ impl Walker<'_> {
                 open: open.collect(),
                 rejects: &mut rejects,
                 rows_left: &mut self.rows_left,
+                shredder: &mut self.tools.shredders[table],
+                presumed: if selection.presumes { rows[table].clone() } else { 0..0 },
                 reached: 0,
+                xpaths: None,
             };
-            let (read, reached) =
-                (selector.read(&mut stretch, &mut self.tools.shredders[table]), stretch.reached);
+            let (read, reached) = (selector.read(&mut stretch), stretch.reached);
+            xpaths.extend(stretch.xpaths.map(|own| (table, own)));
+            rows[table].end = self.tools.shredders[table].rows();
             match read {
                 Ok(marks) => walked.end.mark(table, marks),
                 Err(fault) => flaws.push(Flaw { error: error_of(fault), at: reached, dropped: None }),
@@ -108,6 +120,6 @@ impl Walker<'_> {
 fn error_of(fault: Fault) -> Error {
     match fault {
         Fault::Invalid(invalid) => invalid.advice.into_iter().fold(Error::data(invalid.cause), Error::advise),
-        _ => Error::data("the input changed while it was being read"),
+        _ => Error::input_changed(),
     }
 }

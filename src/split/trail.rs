@@ -1,5 +1,6 @@
 //! The verified state of one file, carried from piece to piece.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -10,6 +11,7 @@ use super::outline::{Outline, TOP, kind_of, local_of};
 use super::piece::Part;
 use super::walk::Siblings;
 use crate::position::Extent;
+use crate::select::Ancestry;
 use crate::xml::departure::Departure;
 
 pub struct Trail {
@@ -23,6 +25,8 @@ pub struct Trail {
     /// The file holds several documents, each with its declaration.
     concatenated: bool,
     first_root: Option<Arc<str>>,
+    /// By table, for those whose rows are told their XPath.
+    ancestries: BTreeMap<usize, Ancestry>,
 }
 
 impl Trail {
@@ -34,11 +38,15 @@ impl Trail {
             expanded: 0,
             concatenated: false,
             first_root: None,
+            ancestries: BTreeMap::new(),
         }
     }
 
-    /// Moves past `part`, and marks in `outline` the elements that repeat across pieces.
-    pub fn advance(&mut self, part: &Part, outline: &mut Outline) {
+    /// Moves past `part` and completes its XPaths. Marks in `outline` the elements that repeat across pieces.
+    pub fn advance(&mut self, part: &mut Part, outline: &mut Outline) {
+        for (&table, xpaths) in &mut part.xpaths {
+            xpaths.settle(self.ancestries.entry(table).or_default());
+        }
         let walked = &part.walked;
         if self.first_root.is_none() {
             self.first_root = walked.inherited[0].first().map(|root| local_of(&root.spelled).into());

@@ -17,7 +17,7 @@ use super::sift::Sifting;
 use crate::error::Error;
 use crate::limits::{FREE_INPUT_EXPANSION, FREE_RECORD_EXPANSION, LARGEST_CHUNK};
 use crate::position::Extent;
-use crate::scan::{BASELINE, Lookout};
+use crate::scan::BASELINE;
 use crate::select::Event;
 use crate::xml::decoder::{Aside, Decoder};
 use crate::xml::departure::{Departure, Departures};
@@ -68,7 +68,7 @@ pub struct Walker<'a> {
     pub setup: &'a Setup,
     pub tools: &'a mut Tools,
     pub outline: Outline,
-    /// For each place of the outline.
+    /// For each place that [`Self::place`] has given.
     pub(super) notes: Vec<Note>,
     pub rows_left: usize,
     /// How many more bytes entities may produce.
@@ -122,8 +122,6 @@ pub struct Walk<'w, 'a> {
     validated: usize,
     /// The end of a record that is being walked again, for the records inside it.
     pub(super) covered: usize,
-    /// Finds the next tag that has a record's name.
-    pub(super) records: Lookout,
     /// While the copy of an expanded entity is walked: where the reference is.
     pub(super) copied_from: Option<usize>,
     /// The start of the construct being read, which in a run of records is the last one's.
@@ -151,7 +149,7 @@ impl<'a> Walker<'a> {
 
     pub(super) fn place(&mut self, parent: usize, kind: &str) -> usize {
         let place = self.outline.child(parent, kind);
-        self.notes.resize_with(self.outline.places.len(), Note::default);
+        self.notes.resize_with(self.notes.len().max(place + 1), Note::default);
         place
     }
 
@@ -185,8 +183,8 @@ impl<'w, 'a> Walk<'w, 'a> {
             log: walker.tools.selectors.iter().flatten().any(|selector| selector.replays).then(Vec::new),
             end,
         };
+        walker.tools.lookout.forget();
         Self {
-            records: walker.setup.pattern.lookout(),
             walker,
             piece,
             decoder,

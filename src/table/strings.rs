@@ -25,7 +25,7 @@ impl Strings {
 
     pub fn end(&mut self) -> Result<()> {
         let end = i32::try_from(self.bytes.len())
-            .map_err(|_| Error::data("a record's inner XML is larger than 2 GiB"))?;
+            .map_err(|_| Error::data("the inner XML or the XPaths of one chunk's rows pass 2 GiB"))?;
         self.offsets.push(end);
         Ok(())
     }
@@ -33,7 +33,7 @@ impl Strings {
     pub fn finish(self) -> Result<StringArray> {
         let is_cut_well = |text: &str| self.offsets.iter().all(|&end| text.is_char_boundary(end as usize));
         if !simdutf8::basic::from_utf8(&self.bytes).is_ok_and(is_cut_well) {
-            return Err(Error::data("the input changed while it was being read"));
+            return Err(Error::input_changed());
         }
         // SAFETY: the bytes are UTF-8, and each offset is at a boundary within them.
         Ok(unsafe {

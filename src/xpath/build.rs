@@ -96,6 +96,15 @@ impl Builder {
         self.decoder.dtd = Arc::clone(dtd);
     }
 
+    pub fn dtd(&self) -> &Arc<Dtd> {
+        &self.decoder.dtd
+    }
+
+    /// What is in force inside the innermost open element.
+    pub fn scope(&self) -> &Scope {
+        &self.states.all[self.state() as usize].situation.scope
+    }
+
     /// The entries of the open document and elements.
     pub fn open_entries(&self) -> impl Iterator<Item = u32> {
         self.frames.iter().map(|frame| frame.entry)

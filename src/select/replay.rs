@@ -1,0 +1,351 @@
+//! Replays the walker's log of a piece, and makes rows of the records in its units.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::nearby::Harvest;
+use super::plan::{Records, Selection, Units};
+use super::records::Chain;
+use super::rows::{Rows, shred_record};
+use super::spine::{Event, Mark, Spine, replay};
+use super::survey::Survey;
+use super::xpaths::{Ordinals, Xpaths};
+use crate::shred::Shredder;
+use crate::xml::dtd::Dtd;
+use crate::xml::fault::Parsed;
+use crate::xml::scope::Scope;
+use crate::xml::tag::element_name;
+use crate::xpath::tree::{Kind, Node, Order, View};
+use crate::xpath::value::NodeList;
+use crate::xpath::{Evaluator, Focus, Memory, Site};
+
+/// A piece that has been walked.
+pub struct Stretch<'s> {
+    pub site: Site<'s>,
+    pub log: &'s [Event],
+    /// Which of the run's files it is part of.
+    pub file: usize,
+    pub table: usize,
+    pub dtd: &'s Arc<Dtd>,
+    /// The name, scope and any mark of each element that is open at its start.
+    pub open: Vec<(&'s str, &'s Scope, Option<&'s Mark>)>,
+    /// Whether the record at this index is to be left out.
+    pub rejects: &'s mut dyn FnMut(usize) -> bool,
+    pub rows_left: &'s mut usize,
+    pub shredder: &'s mut Shredder,
+    /// The shredder's last rows, if they are units that may prove not to be records.
+    pub presumed: Range<usize>,
+    /// Set to the start of each record in turn.
+    pub reached: usize,
+    /// Set if rows are told their XPath.
+    pub xpaths: Option<Xpaths>,
+}
+
+pub struct Replay<'p, 's> {
+    selection: &'p Selection,
+    survey: &'p Survey,
+    memory: Memory,
+    spine: &'p mut Spine,
+    rows: &'p mut Rows,
+    stretch: &'p mut Stretch<'s>,
+    /// The depth of a unit that the walker has gone into for another table's sake.
+    covered: Option<usize>,
+    /// The last row has the same parent as the next would, and so the same columns.
+    has_sibling: bool,
+}
+
+impl Stretch<'_> {
+    /// Has the shredder hold a row for the record at `at`, which `shred` reads and sizes. False if it is left out.
+    /// With `as_written`, it is an element that stands in the piece itself.
+    fn start_row(
+        &mut self,
+        selection: &Selection,
+        rows: &mut Rows,
+        (at, as_written): (usize, bool),
+        shred: impl FnOnce(&mut Shredder) -> Parsed<usize>,
+    ) -> Parsed<bool> {
+        self.reached = at;
+        if selection.shreds_units() {
+            return Ok(true);
+        }
+        if *self.rows_left == 0 || (self.rejects)(at) {
+            return Ok(false);
+        }
+        if as_written && self.shredder.starts[self.presumed.clone()].first() == Some(&(at as u32)) {
+            self.presumed.start += 1;
+        } else {
+            self.forget_presumed();
+            match selection.inferred {
+                true => rows.charge(shred(self.shredder)?)?,
+                false => self.shredder.push_text(None, b""),
+            }
+            self.shredder.starts.last_mut().into_iter().for_each(|start| *start = at as u32);
+        }
+        *self.rows_left -= 1;
+        Ok(true)
+    }
+
+    fn forget_presumed(&mut self) {
+        if !self.presumed.is_empty() {
+            self.shredder.truncate(std::mem::take(&mut self.presumed).start);
+        }
+    }
+}
+
+impl<'p, 's> Replay<'p, 's> {
+    pub fn run(
+        selection: &'p Selection,
+        survey: &'p Survey,
+        spine: &'p mut Spine,
+        rows: &'p mut Rows,
+        stretch: &'p mut Stretch<'s>,
+    ) -> Parsed<()> {
+        let (log, site) = (stretch.log, stretch.site);
+        stretch.xpaths = selection.locates.then(|| Xpaths::inside(stretch.open.iter().map(|open| open.0)));
+        let memory = Memory::new(Arc::clone(&survey.outer), selection.slots);
+        let mut this =
+            Self { selection, survey, memory, spine, rows, stretch, covered: None, has_sibling: false };
+        let read = this.reopen().and_then(|()| replay(log, site, |event, site| this.follow(event, site)));
+        this.stretch.forget_presumed();
+        read
+    }
+
+    fn reopen(&mut self) -> Parsed<()> {
+        let builder = &mut self.spine.builder;
+        builder.heed(self.stretch.dtd);
+        for (&(name, scope, mark), depth) in self.stretch.open.iter().zip(0..) {
+            // Without a mark, only the order among the open elements matters.
+            let mark = mark.cloned().unwrap_or_else(|| {
+                Mark::unknown(self.selection, Order { offset: 0, expanded: depth, rank: 1 })
+            });
+            if depth == 0 {
+                builder.document(mark.order, self.selection.spine);
+            }
+            match &mark.tag.clone().map(Bytes::from) {
+                Some(text) => {
+                    _ = builder.start(Site { text, offset: mark.order.offset, expanded: false }, 0)?
+                }
+                None => builder.start_named(name, scope, mark.order),
+            }
+            self.spine.marks.push(mark);
+        }
+        Ok(())
+    }
+
+    /// Gives false once there are enough rows.
+    fn follow(&mut self, event: &Event, site: Site) -> Parsed<bool> {
+        let (depth, own) = (self.spine.marks.len(), self.stretch.table);
+        self.has_sibling &= matches!(event, Event::Unit { .. } | Event::Whole { .. });
+        match event {
+            Event::Open(at) => self.open(site, *at, None)?,
+            Event::OpenBroken(at, name, scope) => self.open(site, *at, Some((name, scope)))?,
+            Event::Close => self.close(),
+            Event::Unit { at, table } if *table == own && self.covered.is_none() => {
+                self.covered = Some(depth).filter(|_| !matches!(self.selection.units, Units::Records));
+                self.units(site, &[*at as u32])?;
+            }
+            Event::Whole { starts, table, .. } => {
+                if *table == Some(own) && self.covered.is_none() {
+                    self.units(site, starts)?;
+                }
+                self.pass(site, starts[0] as usize, starts.len());
+            }
+            Event::Dropped(at) => self.pass(site, *at, 1),
+            Event::Harvest(harvest) => self.bring_in(harvest, site.text)?,
+            Event::Dtd(dtd) => self.spine.builder.heed(dtd),
+            _ => {}
+        }
+        Ok(self.wants_more())
+    }
+
+    fn wants_more(&self) -> bool {
+        *self.stretch.rows_left > 0 || self.selection.shreds_units()
+    }
+
+    fn open(&mut self, site: Site, at: usize, broken: Option<(&str, &Scope)>) -> Parsed<()> {
+        if self.spine.marks.is_empty() {
+            self.spine.builder.document(site.order(at), self.selection.spine);
+        }
+        self.spine.open(self.selection, site, at, broken)?;
+        if let Some(xpaths) = &mut self.stretch.xpaths {
+            xpaths.enter(&self.spine.builder.open_label().qualified());
+        }
+        if matches!(self.selection.units, Units::Tags(_)) {
+            let chain: NodeList = self.spine.builder.open_entries().map(Node::local).collect();
+            self.emit(&chain, self.spine.builder.tree.entries.len() as u32)?;
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) {
+        let depth = self.spine.marks.len();
+        self.spine.marks.pop();
+        self.spine.builder.discard();
+        self.covered.take_if(|covered| *covered + 1 >= depth);
+        if depth == 1 {
+            self.spine.builder.discard();
+        }
+        if let Some(xpaths) = &mut self.stretch.xpaths {
+            let name = xpaths.leave();
+            xpaths.count(name, 1);
+        }
+    }
+
+    /// Counts so many elements, which are named like the one at `at`.
+    fn pass(&mut self, site: Site, at: usize, count: usize) {
+        let depth = self.spine.marks.len();
+        self.covered.take_if(|covered| *covered >= depth);
+        // A start tag that is too broken to read has no name to count.
+        _ = self.spine.count(self.selection, site, at, count as u64);
+        if let Some(xpaths) = self.stretch.xpaths.as_mut().filter(|_| depth > 0)
+            && let Ok(label) = self.spine.builder.label_at(site.text, at)
+        {
+            xpaths.count(label.qualified().into(), count as u64);
+        }
+    }
+
+    /// Makes the rows of a harvest from `text`.
+    fn bring_in(&mut self, harvest: &Harvest, text: &Bytes) -> Parsed<()> {
+        let mut last = None::<usize>;
+        for record in &harvest.records {
+            if !self.wants_more() {
+                break;
+            }
+            let shred =
+                |shredder: &mut Shredder| shredder.push_element(text, record.at, &record.outer, &harvest.dtd);
+            if !self.stretch.start_row(self.selection, self.rows, (record.at, true), shred)? {
+                continue;
+            }
+            let rows = &mut *self.rows;
+            for (column, cells) in rows.columns.iter_mut().enumerate() {
+                let span = &harvest.spans[record.spans + column];
+                match last.filter(|last| harvest.spans[last + column] == *span) {
+                    Some(_) => cells.repeat(rows.count)?,
+                    None => cells.add_reaped(rows.count, &harvest.cells[span.clone()], harvest, text)?,
+                }
+            }
+            (rows.count, last) = (rows.count + 1, Some(record.spans));
+        }
+        Ok(())
+    }
+
+    /// Makes the rows of the next children of the innermost element, which have one name.
+    fn units(&mut self, site: Site, starts: &[u32]) -> Parsed<()> {
+        let verdicts = self.verdicts(site, starts.len());
+        let agree = self.selection.siblings_agree
+            && !self.spine.marks.is_empty()
+            && (verdicts.is_some() || self.selection.shreds_units());
+        if let Some(xpaths) = &mut self.stretch.xpaths {
+            xpaths.enter(element_name(site.text, starts[0] as usize)?);
+        }
+        for (index, &at) in starts.iter().enumerate() {
+            match () {
+                _ if !self.wants_more() => break,
+                _ if verdicts.as_ref().is_some_and(|verdicts| !verdicts[index]) => {}
+                _ if agree && self.has_sibling => self.sibling(site, at as usize)?,
+                _ => {
+                    let rows = self.rows.count;
+                    self.unit(site, at as usize, index as u64)?;
+                    self.has_sibling = agree && self.rows.count > rows;
+                }
+            }
+            self.stretch.xpaths.iter_mut().for_each(Xpaths::step);
+        }
+        self.stretch.xpaths.as_mut().map(Xpaths::leave);
+        Ok(())
+    }
+
+    /// Whether each of the next `count` units may be a record, if its position is all that it adds to the question.
+    fn verdicts(&self, site: Site, count: usize) -> Option<Vec<bool>> {
+        let Records::Routes(routes) = &self.selection.records else { return None };
+        let route = routes.first().filter(|_| self.selection.presumes && !site.expanded)?;
+        let (parent, tree) = (self.spine.marks.last()?, &self.spine.builder.tree);
+        let evaluator = Evaluator::new(View { local: tree, spine: 0, outer: tree }, &self.memory);
+        let may_nest = route.may_nest(|local| self.stretch.shredder.has_met_inside(local));
+        route
+            .verdicts(&evaluator, parent, self.survey)
+            .filter(|_| !may_nest)
+            .map(|all| all.take(count).collect())
+    }
+
+    /// Makes a row like the last of the unit at `at`.
+    fn sibling(&mut self, site: Site, at: usize) -> Parsed<()> {
+        let builder = &self.spine.builder;
+        let shred =
+            |shredder: &mut Shredder| shredder.push_element(site.text, at, builder.scope(), builder.dtd());
+        let start = (site.order(at).offset - self.stretch.site.offset) as usize;
+        if self.stretch.start_row(self.selection, self.rows, (start, true), shred)? {
+            self.rows.repeat()?;
+            self.stretch.xpaths.iter_mut().for_each(|xpaths| xpaths.push(""));
+        }
+        Ok(())
+    }
+
+    /// So many `uncounted` elements of its name come directly before it.
+    fn unit(&mut self, site: Site, at: usize, uncounted: u64) -> Parsed<()> {
+        let (selection, builder, is_root) =
+            (self.selection, &mut self.spine.builder, self.spine.marks.is_empty());
+        if is_root {
+            builder.document(site.order(at), selection.spine);
+        }
+        let (mut chain, mut spine): (NodeList, _) = (builder.open_entries().map(Node::local).collect(), 0);
+        if selection.spine.is_some() {
+            spine = builder.tree.entries.len() as u32;
+            chain.push(Node::local(spine));
+            builder.unit(site, at)?;
+        } else {
+            builder.element(site, at)?;
+            builder.end();
+        }
+        self.spine.mark(selection, site.order(at), uncounted);
+        self.emit(&chain, spine)?;
+        self.spine.marks.pop();
+        if is_root {
+            self.spine.builder.clear()
+        } else {
+            self.spine.builder.forget_from(spine)
+        }
+        Ok(())
+    }
+
+    /// Makes rows of the records at or below the last node of `chain`.
+    fn emit(&mut self, chain: &[Node], spine: u32) -> Parsed<()> {
+        let (selection, survey) = (self.selection, self.survey);
+        let view = View { local: &self.spine.builder.tree, spine, outer: &survey.outer.tree };
+        let mut evaluator = Evaluator::new(view, &self.memory);
+        let (end, chain) = (chain[chain.len() - 1], Chain { nodes: chain, marks: &self.spine.marks, survey });
+        let mut found = NodeList::new();
+        match &selection.records {
+            Records::Units => found.push(end),
+            Records::Routes(routes) => {
+                routes.iter().for_each(|route| route.select(&evaluator, &chain, &mut found))
+            }
+            Records::Listed { candidates, .. } => found.extend(
+                evaluator
+                    .nodes(candidates, Focus::on(end))
+                    .iter()
+                    .filter(|&&node| survey.lists_record(view.order(node)))
+                    .copied(),
+            ),
+        }
+        // A document stands for its root.
+        if view.entry(end).kind == Kind::Document {
+            found.iter_mut().filter(|node| **node == end).for_each(|node| *node = Node::local(1));
+        }
+        let mut ordinals = Ordinals::default();
+        for &record in evaluator.in_order(found).iter() {
+            let order = view.order(record);
+            let start = ((order.offset - self.stretch.site.offset) as usize, order.expanded == 0);
+            let shred = |shredder: &mut Shredder| shred_record(shredder, view, record);
+            if self.stretch.start_row(selection, self.rows, start, shred)? {
+                self.rows.fill(selection, &mut evaluator, record)?;
+                if let Some(xpaths) = &mut self.stretch.xpaths {
+                    xpaths.push(&xpaths.steps_to(record, view, &mut ordinals));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! The columns that XPaths give a chunk's rows.
+
+use super::cells::{Cells, charge, shred_element};
+use super::pairs::PairCells;
+use super::plan::Selection;
+use crate::shred::{ShredSettings, Shredder};
+use crate::xml::fault::Parsed;
+use crate::xml::name::Key;
+use crate::xpath::tree::{Kind, Node, View};
+use crate::xpath::value::{Nodes, Value};
+use crate::xpath::{Evaluator, Focus};
+
+pub struct Rows {
+    pub count: u32,
+    /// Of the records' own fields.
+    bytes: usize,
+    pub columns: Vec<Cells>,
+    pub pairs: Vec<PairCells>,
+}
+
+impl Rows {
+    pub fn new(selection: &Selection, settings: ShredSettings) -> Self {
+        Self {
+            count: 0,
+            bytes: 0,
+            columns: selection.columns.iter().map(|_| Cells::new(settings)).collect(),
+            pairs: selection.pairs.iter().map(|_| PairCells::new(settings)).collect(),
+        }
+    }
+
+    /// Once the cells have been taken.
+    pub fn restart(&mut self) {
+        (self.count, self.bytes) = (0, 0);
+    }
+
+    pub fn charge(&mut self, size: usize) -> Parsed<()> {
+        charge(&mut self.bytes, size)
+    }
+
+    /// Adds a row with the columns of the one before.
+    pub fn repeat(&mut self) -> Parsed<()> {
+        self.count += 1;
+        self.columns.iter_mut().try_for_each(|cells| cells.repeat(self.count - 1))
+    }
+
+    /// Adds a row, and evaluates its columns.
+    pub fn fill<'t>(
+        &mut self,
+        selection: &'t Selection,
+        evaluator: &mut Evaluator<'t>,
+        record: Node,
+    ) -> Parsed<()> {
+        let row = self.count;
+        self.count += 1;
+        evaluator.columns.clear();
+        evaluator.columns.push(Value::Nodes(Nodes::one(record)));
+        for (column, cells) in selection.columns.iter().zip(&mut self.columns) {
+            let value = evaluator.eval(&column.code, Focus::on(record));
+            cells.add(row, &value, evaluator.view)?;
+            evaluator.columns.push(value);
+        }
+        selection
+            .pairs
+            .iter()
+            .zip(&mut self.pairs)
+            .try_for_each(|(pairs, cells)| cells.add_row(pairs, evaluator, record, row))
+    }
+}
+
+/// Makes a row of the fields of `record`, and gives its size if it is an element.
+pub fn shred_record(shredder: &mut Shredder, view: View, record: Node) -> Parsed<usize> {
+    shred_element(shredder, view, record).unwrap_or_else(|| {
+        let (label, value) = (view.label(record), view.value(record));
+        if view.entry(record).kind == Kind::Attribute {
+            let namespace = (!label.namespace.is_empty()).then(|| (*label.namespace).into());
+            shredder.push_attribute(Key { attribute: true, local: (*label.local).into(), namespace }, value);
+        } else {
+            shredder.push_text(Some("text()"), value);
+        }
+        Ok(0)
+    })
+}
