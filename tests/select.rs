@@ -275,3 +275,65 @@ fn maps_and_pivots_that_give_nothing_get_a_note() {
     let options = ["-r", "i", "--add", "f=f", "--pivot", "f=@k,."];
     assert_eq!(convert("<r><i>prose<f k='a'>2</f></i></r>", &options).rows[0]["f"], json!({"a": 2}));
 }
+
+/// Positions and plain paths are answered without a tree, unless a predicate asks for more.
+#[test]
+fn predicates_give_what_evaluating_them_on_a_tree_gives() {
+    let items = [
+        "<r n='1'><a>x1</a></r>",
+        "<r><b>2</b><a>yx</a><a>x</a></r>",
+        "<r n='3'><b>0.5</b><b>4</b></r>",
+        "<s/>",
+        "<r/>",
+        "<r><a>y<i>x</i></a></r>",
+        "</g><g k='2'>",
+        "&e;",
+        "<r><c><r n='4'/><r n='5'><a>x</a></r></c></r>",
+    ];
+    let mut state = 11usize;
+    for kinds in [5, 9] {
+        let mut draw = || {
+            state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            items[(state >> 33) % kinds]
+        };
+        let content: String = (0..40).map(|_| draw()).collect();
+        let xml = format!("<!DOCTYPE t [<!ENTITY e \"<r n='6'/><r/>\">]><t><g k='1'>{content}</g></t>");
+        for predicate in [
+            "position()<last()",
+            "position() mod 3!=2",
+            "last()-1",
+            "starts-with(a,'x') or count(b)>1",
+            "not(contains(concat(@n,a),'1x'))",
+            "b*2=string-length(a)+1",
+        ] {
+            let test = predicate.replace("last()-1", "position()=last()-1");
+            for (path, more) in
+                [("r", &["--with", "xpath"][..]), ("/t/g/r", &["--add", "../@k"]), ("//r", &[])]
+            {
+                let [quick, evaluated] =
+                    [format!("{path}[{predicate}]"), format!("{path}[({test}) and self::*]")].map(|record| {
+                        convert(&xml, &[&["-r", &record, "--allow-empty"], more].concat()).rows
+                    });
+                assert_eq!(quick.to_string(), evaluated.to_string(), "{path}[{predicate}] on {xml}");
+            }
+        }
+    }
+}
+
+#[test]
+fn xpaths_count_skipped_siblings_and_need_only_the_start_of_a_file() {
+    let paths = |xml: &str, more: &[&str]| -> Value {
+        let table = convert(xml, &[&["-r", "r", "--with", "xpath"], more].concat());
+        table.rows.as_array().unwrap().iter().map(|row| row["_xpath"].clone()).collect()
+    };
+    assert_eq!(
+        paths("<t><g/><g><r/><r><x></r><s/><r/></g><r/></t><t><r/></t>", &["--on-error", "skip"]),
+        json!(["/t[1]/g[2]/r[1]", "/t[1]/g[2]/r[3]", "/t[1]/r[1]", "/t[1]/r[1]"])
+    );
+    assert_eq!(paths("<t><r/><r/><r></t>", &["--limit", "2"]), json!(["/t[1]/r[1]", "/t[1]/r[2]"]));
+}
+
+#[test]
+fn an_id_may_have_spaces_around_it() {
+    assert_eq!(values("<t><k xml:id=' a '>1</k><r/></t>", "r", "id('a')"), json!([1]));
+}

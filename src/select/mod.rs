@@ -6,6 +6,7 @@
 
 mod cells;
 mod columns;
+mod filter;
 mod nearby;
 mod pairs;
 mod plain;

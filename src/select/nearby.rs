@@ -5,28 +5,21 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::filter::{Answers, Filter};
 use super::plain::PlainPath;
 use crate::shred::{Found, Sighting};
 use crate::xml::dtd::Dtd;
 use crate::xml::name::Key;
 use crate::xml::scope::Scope;
-use crate::xpath::Function;
 use crate::xpath::code::Code;
-use crate::xpath::value::{self, Wanted};
+use crate::xpath::tree::{Tree, View};
+use crate::xpath::{Evaluator, Memory, value};
 
 pub struct Nearby {
     /// Those of the columns, and then those of the filter.
     paths: Vec<PlainPath>,
     columns: usize,
     filter: Filter,
-}
-
-enum Filter {
-    /// Some node at this one of the paths is as wanted.
-    Some(usize, Wanted),
-    Not(Box<Filter>),
-    All(Vec<Filter>),
-    Any(Vec<Filter>),
 }
 
 /// The records in a stretch of text, with what their columns select.
@@ -75,11 +68,11 @@ struct Step<'s> {
 }
 
 impl Nearby {
-    /// `None` if an expression is more than such paths, compared with constants or counted.
+    /// `None` if an expression reads more than such paths.
     pub fn new<'c>(columns: impl Iterator<Item = &'c Code>, predicates: &[Code]) -> Option<Self> {
         let mut paths: Vec<_> = columns.map(PlainPath::new).collect::<Option<_>>()?;
         let columns = paths.len();
-        let filter = Filter::All(Filter::each(predicates, &mut paths)?);
+        let filter = Filter::new(predicates, &mut paths)?;
         paths.iter().all(|path| !path.keys.is_empty()).then_some(Self { paths, columns, filter })
     }
 
@@ -105,8 +98,10 @@ impl Nearby {
             self.paths.iter().map(|path| Follower::new(found, path)).collect::<Option<_>>()?;
         // For each column, the nodes that it last selected and their cells.
         let mut latest = vec![None; self.columns];
+        let (tree, memory) = (Tree::default(), Memory::new(Arc::default(), 0));
+        let mut evaluator = Evaluator::new(View { local: &tree, spine: 0, outer: &tree }, &memory);
         for record in candidates {
-            if !self.filter.holds(&mut followers, record)? {
+            if !self.filter.holds(&mut (&mut followers[..], record), &mut evaluator)? {
                 continue;
             }
             harvest.add_record(found, record);
@@ -124,44 +119,14 @@ impl Nearby {
     }
 }
 
-impl Filter {
-    fn each(codes: &[Code], paths: &mut Vec<PlainPath>) -> Option<Vec<Self>> {
-        codes.iter().map(|code| Self::new(code, paths)).collect()
+impl<'s> Answers<'s> for (&mut [Follower<'s>], u32) {
+    fn count(&mut self, path: usize) -> Option<usize> {
+        Some(self.0[path].nodes(self.1)?.len())
     }
 
-    fn new(code: &Code, paths: &mut Vec<PlainPath>) -> Option<Self> {
-        let (path, wanted) = match code {
-            Code::And(parts) | Code::Call(Function::Boolean, parts) => {
-                return Self::each(parts, paths).map(Self::All);
-            }
-            Code::Or(parts) => return Self::each(parts, paths).map(Self::Any),
-            Code::Call(Function::Not, parts) => return Some(Self::Not(Self::new(&parts[0], paths)?.into())),
-            Code::Compare(how, pair) => match &**pair {
-                [path, Code::String(text)] => (path, Wanted::text(*how, text)),
-                [path, Code::Number(number)] => (path, Wanted::Number(*how, *number)),
-                _ => return None,
-            },
-            path => (path, Wanted::Anything),
-        };
-        paths.push(PlainPath::new(path).filter(|path| !path.counted)?);
-        Some(Self::Some(paths.len() - 1, wanted))
-    }
-
-    fn holds(&self, followers: &mut [Follower], record: u32) -> Option<bool> {
-        match self {
-            Self::Not(inner) => inner.holds(followers, record).map(|holds| !holds),
-            Self::All(parts) => {
-                parts.iter().try_fold(true, |all, part| Some(all && part.holds(followers, record)?))
-            }
-            Self::Any(parts) => {
-                parts.iter().try_fold(false, |any, part| Some(any || part.holds(followers, record)?))
-            }
-            Self::Some(path, Wanted::Anything) => Some(!followers[*path].nodes(record)?.is_empty()),
-            Self::Some(path, wanted) => {
-                let (mut nodes, end) = (followers[*path].nodes(record)?, followers[*path].end);
-                nodes.try_fold(false, |any, node| Some(any || wanted.accepts(end?.leaf_text(node)?)))
-            }
-        }
+    fn texts(&mut self, path: usize) -> Option<impl Iterator<Item = Option<&'s [u8]>>> {
+        let end = self.0[path].end;
+        Some(self.0[path].nodes(self.1)?.map(move |node| end?.leaf_text(node)))
     }
 }
 

@@ -67,10 +67,12 @@ pub struct Builder {
 impl Builder {
     /// With `lasting`, the tree refers to none of the texts that it is read from.
     pub fn new(projection: Arc<Projection>, lasting: bool) -> Self {
+        let (roaming, names) = projection.roaming();
+        let lookout = Lookout::new(names);
         Self {
             tree: Tree { labels: vec![Arc::default()], ..Tree::default() },
-            lookout: (Lookout::new(projection.roaming().1), None),
-            states: States::new(projection),
+            lookout: (lookout, None),
+            states: States::new(projection, roaming),
             frames: Vec::new(),
             decoder: Decoder::trusting(Arc::default()),
             tag: StartTag::default(),

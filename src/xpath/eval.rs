@@ -1,6 +1,6 @@
 //! Evaluates [`Code`] over a [`View`].
 
-use super::ast::Arithmetic;
+use super::ast::{Arithmetic, Function, Type};
 use super::code::Code;
 use super::memory::{Kept, Memory};
 use super::tree::{Node, View};
@@ -43,16 +43,7 @@ impl<'t> Evaluator<'t> {
                 &self.eval(&pair[1], focus),
                 self.view,
             )),
-            Code::Arithmetic(how, pair) => {
-                let (a, b) = (self.number(&pair[0], focus), self.number(&pair[1], focus));
-                Value::Number(match how {
-                    Arithmetic::Add => a + b,
-                    Arithmetic::Subtract => a - b,
-                    Arithmetic::Multiply => a * b,
-                    Arithmetic::Divide => a / b,
-                    Arithmetic::Modulo => a % b,
-                })
-            }
+            Code::Arithmetic(how, pair) => Value::Number(self.compute(*how, pair, focus)),
             Code::String(text) => Value::String((**text).into()),
             Code::Number(number) => Value::Number(*number),
             Code::Column(index, _) => self.columns[*index].clone(),
@@ -92,16 +83,38 @@ impl<'t> Evaluator<'t> {
         }
     }
 
+    #[inline]
     pub(super) fn number(&self, code: &'t Code, focus: Focus) -> f64 {
-        self.eval(code, focus).number(self.view)
+        match code {
+            Code::Number(number) => *number,
+            Code::Call(Function::Position, _) => focus.position as f64,
+            Code::Call(Function::Last, _) => focus.size as f64,
+            Code::Arithmetic(how, pair) => self.compute(*how, pair, focus),
+            _ => self.eval(code, focus).number(self.view),
+        }
+    }
+
+    fn compute(&self, how: Arithmetic, [a, b]: &'t [Code; 2], focus: Focus) -> f64 {
+        let (a, b) = (self.number(a, focus), self.number(b, focus));
+        match how {
+            Arithmetic::Add => a + b,
+            Arithmetic::Subtract => a - b,
+            Arithmetic::Multiply => a * b,
+            Arithmetic::Divide => a / b,
+            Arithmetic::Modulo => a % b,
+        }
     }
 
     /// Whether a predicate holds.
     #[inline]
     pub fn holds(&self, predicate: &'t Code, focus: Focus) -> bool {
-        match self.eval(predicate, focus) {
-            Value::Number(position) => position == focus.position as f64,
-            value => value.boolean(),
+        let is_number = |code: &Code| code.result() == Type::Number;
+        match predicate {
+            Code::Compare(how, pair) if pair.iter().all(is_number) => {
+                how.holds(self.number(&pair[0], focus), self.number(&pair[1], focus))
+            }
+            _ if is_number(predicate) => self.number(predicate, focus) == focus.position as f64,
+            _ => self.eval(predicate, focus).boolean(),
         }
     }
 

@@ -72,7 +72,7 @@ impl<'t> Evaluator<'t> {
                 Matching::Words => probe
                     .strings(self.view)
                     .flat_map(words)
-                    .any(|word| key.strings(self.view).any(|id| id == word)),
+                    .any(|word| key.strings(self.view).any(|id| id.trim_ascii() == word)),
                 _ => compare(Comparison::Equal, &key, &probe, self.view),
             }
         };

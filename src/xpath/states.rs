@@ -85,14 +85,9 @@ pub struct States {
 type Labels = Vec<Arc<Label>>;
 
 impl States {
-    pub fn new(projection: Arc<Projection>) -> Self {
-        Self {
-            roaming: projection.roaming().0,
-            projection,
-            all: Vec::new(),
-            known: HashMap::default(),
-            labels: HashMap::default(),
-        }
+    /// `roaming` is the branches that [`Projection::roaming`] gives.
+    pub fn new(projection: Arc<Projection>, roaming: Vec<usize>) -> Self {
+        Self { roaming, projection, all: Vec::new(), known: HashMap::default(), labels: HashMap::default() }
     }
 
     /// The state at the projection's origin, and what is wanted there. It stands where `like` does, or outside the root.
