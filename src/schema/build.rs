@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::conform::has_text;
 use super::plan::{Field, Plan, Text};
 use crate::error::{Error, Result};
-use crate::shred::{Node, Shred, Source, Yield};
+use crate::shred::{Nested, Node, Shred, Source, Yield};
 use crate::table::{Batch, Column, Content, Form, Label, Strings, with_nulls};
 use crate::value::{self, Type};
 use crate::xml::render::{self, Renderer};
@@ -251,14 +251,9 @@ fn rendered(node: &Node, sources: &[Source], prose: bool) -> Result<(Option<Arra
         })
     };
     for nested in node.nested.iter().filter(|nested| prose || has_text(node, nested.occurrence)) {
-        let Source { text, dtd } = &sources[nested.source as usize];
         copy_up_to(&mut plain, nested.occurrence as usize)?;
-        renderer.heed(dtd);
-        renderer
-            .content(text, nested.at as usize, &mut plain.bytes, &mut xml.bytes)
-            .map_err(|_| Error::input_changed())?;
+        render_content(&mut renderer, nested, sources, &mut plain.bytes, &mut xml)?;
         plain.end()?;
-        xml.end()?;
         owners.push(nested.occurrence);
     }
     copy_up_to(&mut plain, node.text.len())?;
@@ -266,21 +261,56 @@ fn rendered(node: &Node, sources: &[Source], prose: bool) -> Result<(Option<Arra
     Ok((plain.map(|plain| Arc::new(plain) as ArrayRef), (owners.into(), Arc::new(xml.finish()?))))
 }
 
+/// Appends an occurrence's text to `plain`, and makes its inner XML the next of `xml`.
+fn render_content(
+    renderer: &mut Renderer,
+    nested: &Nested,
+    sources: &[Source],
+    plain: &mut Vec<u8>,
+    xml: &mut Strings,
+) -> Result<()> {
+    let Source { text, dtd } = &sources[nested.source as usize];
+    renderer.heed(dtd);
+    renderer.content(text, nested.at as usize, plain, &mut xml.bytes).map_err(|_| Error::input_changed())?;
+    xml.end()
+}
+
 /// The inner XML of each occurrence.
 pub(super) fn inner_xml(node: &Node, sources: &[Source]) -> Result<StringArray> {
-    let (_, (owners, markup)) = rendered(node, sources, true)?;
-    with_markup(&node.text, &owners, arrow_array::cast::AsArray::as_string(&markup))
+    let (mut renderer, mut plain, mut nested) = (Renderer::new(), Vec::new(), node.nested.iter().peekable());
+    inner_xml_with(&node.text, |at, xml| {
+        plain.clear();
+        let own = nested.next_if(|nested| nested.occurrence as usize == at);
+        own.map(|own| render_content(&mut renderer, own, sources, &mut plain, xml))
+    })
 }
 
 /// `markup` for its `owners`, and for the other occurrences their `text`, escaped.
 pub fn with_markup(text: &StringArray, owners: &[u32], markup: &StringArray) -> Result<StringArray> {
-    let (mut built, mut marked) = (Strings::new(), owners.iter().zip(markup).peekable());
+    let mut marked = owners.iter().zip(markup).peekable();
+    inner_xml_with(text, |at, xml| {
+        let (_, own) = marked.next_if(|&(&owner, _)| owner as usize == at)?;
+        xml.bytes.extend_from_slice(own.unwrap_or_default().as_bytes());
+        Some(xml.end())
+    })
+}
+
+/// For each occurrence, the string that `markup` adds, or else its `text`, escaped.
+fn inner_xml_with(
+    text: &StringArray,
+    mut markup: impl FnMut(usize, &mut Strings) -> Option<Result<()>>,
+) -> Result<StringArray> {
+    /// So many tell the size of all, which spares copying them as they grow.
+    const SAMPLE: usize = 256;
+    let mut xml = Strings::new();
     for at in 0..text.len() {
-        match marked.next_if(|&(&owner, _)| owner as usize == at) {
-            Some((_, xml)) => built.bytes.extend_from_slice(xml.unwrap_or_default().as_bytes()),
-            None => render::escape(text.value(at).as_bytes(), false, &mut built.bytes),
+        if at == SAMPLE {
+            xml.bytes.reserve((xml.bytes.len() / SAMPLE * text.len() * 9 / 8).min(4 << 20));
         }
-        built.end()?;
+        markup(at, &mut xml).unwrap_or_else(|| {
+            render::escape(text.value(at).as_bytes(), false, &mut xml.bytes);
+            xml.end()
+        })?;
     }
-    built.finish()
+    xml.finish()
 }
