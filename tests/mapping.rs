@@ -149,3 +149,15 @@ fn registered_encoding_names_that_browsers_lack_are_known() {
         convert([head.as_bytes(), &[stored], b"</item>"].concat(), &[]).is(json!([{"_text": text}]));
     }
 }
+
+#[test]
+fn white_space_around_a_nil_and_ampersands_at_the_end_of_entities() {
+    let xsi = "xmlns:i='http://www.w3.org/2001/XMLSchema-instance'";
+    convert(format!("<l {xsi}><e><v i:nil=' true '/></e><e><v>a</v></e></l>"), &[])
+        .is(json!([{"v": null}, {"v": "a"}]));
+    let dtd = "<!DOCTYPE l [<!ENTITY a 'AT&T'><!ENTITY b '<v>1</v>&amp'>]>";
+    convert(format!("{dtd}<l><e k='&a;'>&a;</e></l>"), &["-r", "e"])
+        .is(json!([{"k": "AT&T", "_text": "AT&T"}]));
+    convert(format!("{dtd}<l><e>&b;;</e></l>"), &["-r", "e", "-c", "x=string(.)"])
+        .is(json!([{"x": "1&amp;"}]));
+}

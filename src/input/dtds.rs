@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use percent_encoding::percent_decode_str;
 
-use super::choice::{file_name, is_hidden};
+use super::choice::is_hidden;
 use super::encoding::Encodings;
 use super::transcode::bytes_to_utf8;
 use crate::error::{Error, Result};
@@ -53,23 +53,17 @@ impl Neighbours {
         })
     }
 
-    /// The text that `system_id` names for the document at `document`, a path among these files.
+    /// The text that a relative `system_id` names for the document at `document`, a path among these files.
     pub(super) fn find(&self, document: &str, system_id: &str) -> Result<Option<Bytes>> {
         let id = percent_decode_str(system_id).decode_utf8_lossy().replace('\\', "/");
         let relative = !id.starts_with('/') && !id.contains(':');
-        let last_segment = file_name(id.split(['?', '#']).next().unwrap_or_default());
-        let candidates = [relative.then_some(id.as_str()), Some(last_segment)];
+        let Some(path) = resolve(document, &id).filter(|_| relative) else { return Ok(None) };
         let (fetch, known) = &mut *lock(&self.state);
-        for path in candidates.into_iter().flatten().filter_map(|id| resolve(document, id)) {
-            let text = known.entry(path).or_insert_with_key(|path| {
-                let text = fetch(path).and_then(|bytes| bytes.map(|b| decode(b, self.encodings)).transpose());
-                text.map_err(|error| error.in_file(path))
-            });
-            if !matches!(text, Ok(None)) {
-                return text.clone();
-            }
-        }
-        Ok(None)
+        let text = known.entry(path).or_insert_with_key(|path| {
+            let text = fetch(path).and_then(|bytes| bytes.map(|b| decode(b, self.encodings)).transpose());
+            text.map_err(|error| error.in_file(path))
+        });
+        text.clone()
     }
 }
 

@@ -8,6 +8,7 @@ use liblzma::bufread::XzDecoder;
 use liblzma::stream::MtStreamBuilder;
 
 use super::bzip2;
+use super::choice::names_an_archive;
 use super::content::{Reader, from_fn};
 use super::head::Head;
 use super::settings::Settings;
@@ -75,6 +76,11 @@ pub fn is_tar_header(block: &[u8]) -> bool {
         header.set_cksum();
         header.cksum().ok() == Some(stored)
     })
+}
+
+/// A tar without members is all zeros, as a file that was never written may be, so its name must tell.
+pub fn is_empty_tar(head: &[u8], name: &str) -> bool {
+    names_an_archive(name) && head.get(..TAR_HEADER).is_some_and(|block| block.iter().all(|&byte| byte == 0))
 }
 
 impl Codec {

@@ -9,7 +9,7 @@ use super::archive::{self, Archive, Entries};
 use super::choice::Verdict;
 use super::content::{Content, Reader, Stored, from_fn};
 use super::encoding::{Charset, Reading};
-use super::format::Format;
+use super::format::{Format, is_empty_tar};
 use super::head::Head;
 use super::pipe::{Keep, Pipe};
 use super::relay::read_ahead;
@@ -94,6 +94,7 @@ impl Entry {
     fn try_open(&mut self, settings: &Arc<Settings>) -> Result<Found> {
         let content = self.content.clone()?;
         let Decompressed { mut head, format, layers } = decompressed(&content, settings)?;
+        let format = if is_empty_tar(head.seen(), &self.origin.name) { Format::Tar } else { format };
         if format != Format::Text {
             return self
                 .open_archive(&content, Decompressed { head, format, layers }, settings)

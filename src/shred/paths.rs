@@ -179,8 +179,11 @@ impl Paths {
                 continue;
             }
             if path.key.is_nil() {
-                let set =
-                    path.ended.iter().enumerate().filter(|(at, _)| matches!(path.text(*at), b"true" | b"1"));
+                let set = path
+                    .ended
+                    .iter()
+                    .enumerate()
+                    .filter(|(at, _)| matches!(path.text(*at).trim_ascii(), b"true" | b"1"));
                 nils.extend(set.map(|(_, ended)| ended.owner));
             }
             self.truncate_path(child, 0);

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use memchr::memchr3;
 
 use super::decoder::Decoder;
+use super::departure::Departure;
 use super::dtd::Entity;
 use super::fault::{Fault, Parsed};
 use super::loose::{self, Loose};
-use super::reference::{check_nesting, entity_reference, predefined};
+use super::reference::{check_nesting, entity_reference, predefined, unless_cut};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Extent {
@@ -61,7 +62,7 @@ impl Decoder {
                 }
                 // In a replacement text it came from a reference, and must not be read as a line end.
                 Some(b'\r') if depth > 0 => out.extend_from_slice(b"&#13;"),
-                Some(b'&') => match entity_reference(text, stop)?
+                Some(b'&') => match unless_cut(entity_reference(text, stop), depth)?
                     .map(|(name, end)| (name, dtd.entities.get(name), end))
                 {
                     Some((name, Some(Entity::Internal(replacement)), end)) if predefined(name).is_none() => {
@@ -72,6 +73,11 @@ impl Decoder {
                         spliced.map_err(|fault| fault.in_entity(name, stop))?;
                         seal(out);
                         at = end;
+                    }
+                    // Left as it is, it could start a reference with what follows the entity.
+                    None if depth > 0 && !text[at..].starts_with(b"#") => {
+                        self.depart(Departure::BareAmpersand, stop)?;
+                        out.extend_from_slice(b"&amp;");
                     }
                     _ => out.push(b'&'),
                 },

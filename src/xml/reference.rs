@@ -6,7 +6,7 @@ use super::decoder::Decoder;
 use super::departure::Departure;
 use super::dtd::Entity;
 use super::fault::{Fault, Parsed};
-use super::syntax::{self, byte_at, is_xml_char, looking_at};
+use super::syntax::{self, is_xml_char, looking_at};
 
 /// Far more than real DTDs use, and little enough to recurse on.
 const DEEPEST_ENTITY: usize = 64;
@@ -21,6 +21,11 @@ pub enum Place {
 pub fn entity_reference(text: &[u8], at: usize) -> Parsed<Option<(&str, usize)>> {
     let end = syntax::name_end(text, at + 1)?;
     Ok(if text[end] == b';' { syntax::name(text, at + 1).ok().map(|name| (name, end + 1)) } else { None })
+}
+
+/// The text of an entity, at a `depth` above zero, is whole. A reference that its end cuts short is none.
+pub fn unless_cut<T>(reference: Parsed<Option<T>>, depth: usize) -> Parsed<Option<T>> {
+    reference.or_else(|fault| if depth > 0 && fault == Fault::Incomplete { Ok(None) } else { Err(fault) })
 }
 
 pub fn predefined(name: &str) -> Option<u8> {
@@ -65,13 +70,13 @@ impl Decoder {
         depth: usize,
         out: &mut Vec<u8>,
     ) -> Parsed<usize> {
-        if byte_at(text, at + 1)? == b'#' {
-            if let Some((code, end)) = syntax::character_reference(text, at)? {
+        if text.get(at + 1) == Some(&b'#') {
+            if let Some((code, end)) = unless_cut(syntax::character_reference(text, at), depth)? {
                 let (character, end) = self.character(text, at, code, end)?;
                 out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
                 return Ok(end);
             }
-        } else if let Some((name, end)) = entity_reference(text, at)? {
+        } else if let Some((name, end)) = unless_cut(entity_reference(text, at), depth)? {
             match predefined(name) {
                 Some(byte) => out.push(byte),
                 None => self.entity(name, at, place, depth, out)?,

@@ -45,8 +45,14 @@ pub fn entries<S: Sequence>(archive: Archive, sequence: S) -> Entries {
         // Hashes, since there may be millions of paths.
         let (hasher, mut seen) = (std::hash::RandomState::new(), foldhash::HashSet::default());
         let walked = sequence.walk(true, &wanted, &mut |member, reader| {
-            if member.regular && !seen.insert(hasher.hash_one(&member.path)) && wanted(member) {
-                unpacker.archive.note_repeat(member);
+            if member.regular && !seen.insert(hasher.hash_one(&member.path)) {
+                let Unpacker { archive, .. } = &unpacker;
+                if wanted(member) {
+                    archive.note_repeat(member);
+                } else if has_ending(&member.path, DTD_ENDINGS) {
+                    let name = archive.name_of(member);
+                    archive.settings.pass_over(format!("{name} (a later copy; the first applies)"));
+                }
             }
             unpacker.visit(member, reader)
         });
@@ -137,7 +143,7 @@ fn search_for_dtds(archive: &Archive, sequence: Arc<impl Sequence>) -> Arc<Neigh
                     too_large = read_dtd(reader).err();
                 } else if sought || wanted(member) && member.size <= room {
                     room = room.saturating_sub(member.size);
-                    found.insert(member.path.clone(), read_dtd(reader)?);
+                    found.entry(member.path.clone()).or_insert(read_dtd(reader)?);
                 }
                 Ok(!sought)
             });

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::sequence::{self, Sequence, Visit};
 use super::{Archive, Entries, Member, Verified};
@@ -71,12 +71,15 @@ impl Sequence for Tar {
 impl Tar {
     /// Any bytes may follow the end. If they hold a header, though, they are an archive that is damaged.
     fn pass_over_the_end(&self, mut block: Vec<u8>, input: &mut Watched) -> Result<()> {
-        const MAGIC_FIELD: std::ops::Range<usize> = 257..262;
+        /// POSIX's and GNU's. Stray bytes before a header leave it at any offset.
+        const MAGICS: [&[u8]; 2] = [b"ustar\x0000", b"ustar  \0"];
+        let mut before = Vec::new();
         while !block.is_empty() {
-            if is_header(&block) || block.get(MAGIC_FIELD) == Some(b"ustar") {
-                return Err(broken(io::Error::other("a header is damaged")));
+            let both = [&before[..], &block].concat();
+            if is_header(&block) || MAGICS.iter().any(|magic| memchr::memmem::find(&both, magic).is_some()) {
+                return Err(broken(io::Error::other("a header is damaged or out of place")));
             }
-            block = input.block()?;
+            before = std::mem::replace(&mut block, input.block()?);
         }
         self.settings.pass_over(format!("{} (the bytes after its end)", self.name));
         Ok(())
@@ -100,18 +103,32 @@ fn members(input: impl Read, visit: &mut Visit) -> Result<bool> {
     for entry in ::tar::Archive::new(input).entries().map_err(broken)? {
         let mut entry = entry.map_err(broken)?;
         let (kind, size) = (entry.header().entry_type(), entry.size());
-        let seconds = entry.header().mtime().ok();
-        let modified = seconds.and_then(|s| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(s)));
         if kind.is_dir() || kind.is_pax_global_extensions() {
             continue;
         }
+        let path = path(&mut entry)?;
+        // The oldest format marks a folder by its name alone.
+        if size == 0 && path.ends_with('/') {
+            continue;
+        }
         let regular = kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse();
-        let member = Member::new(&path(&mut entry)?, size, modified, regular);
+        let member = Member::new(&path, size, modified(&mut entry), regular);
         if !visit(&member, &mut Verified::new(entry, size, None))? {
             return Ok(false);
         }
     }
     Ok(true)
+}
+
+/// A pax record, which may be negative or have a fraction, overrides the header.
+fn modified(entry: &mut ::tar::Entry<impl Read>) -> Option<SystemTime> {
+    let records = entry.pax_extensions().ok().flatten().into_iter().flatten().flatten();
+    let exact = records
+        .filter(|record| record.key_bytes() == b"mtime")
+        .find_map(|record| record.value().ok()?.parse().ok());
+    let seconds: f64 = exact.or_else(|| Some(entry.header().mtime().ok()? as f64))?;
+    let span = Duration::from_micros((seconds.abs() * 1e6).round() as u64);
+    if seconds < 0.0 { UNIX_EPOCH.checked_sub(span) } else { UNIX_EPOCH.checked_add(span) }
 }
 
 /// The crate splits a pax header at line ends, even those in a value, and stops at an empty line. It goes

@@ -63,7 +63,7 @@ fn a_dtd_is_found_before_or_after_its_document() {
             .next()
             .unwrap()
             .origin;
-        assert!(origin.sibling("https://example.org/v1/l.dtd").unwrap().unwrap().ends_with("é".as_bytes()));
+        assert!(origin.sibling("l.dtd").unwrap().unwrap().ends_with("é".as_bytes()));
         assert_eq!(origin.sibling("../a.dtd").unwrap().unwrap(), "first");
         assert_eq!(origin.sibling("../../a.dtd").unwrap(), None);
         assert_eq!((origin.uri().as_str(), origin.root_uri().as_str()), ("in!/x/d.xml", "in"));
@@ -213,6 +213,9 @@ fn a_tar_may_have_a_label_and_any_bytes_after_its_end() {
     {
         assert!(members_of(damaged).unwrap_err().cause().contains("truncated"));
     }
+    for stray in [1, 252, 600] {
+        assert!(members_of(&[&a, &junk[..stray], &b]).unwrap_err().cause().contains("out of place"));
+    }
 }
 
 #[test]
@@ -257,4 +260,34 @@ fn a_zip_may_start_with_the_mark_of_a_single_disk() {
     let descriptor = writer.finish().unwrap().1;
     entry.finish(descriptor).unwrap();
     assert_eq!(members_of(&[&archive.finish().unwrap()]).unwrap(), ["in/a.xml"]);
+}
+
+#[test]
+fn a_tar_may_be_empty_or_have_old_folders_and_pax_times() {
+    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_old());
+    header.set_size(0);
+    header.as_old_mut().name[..6].copy_from_slice(b"d.xml/");
+    header.set_cksum();
+    archive.append(&header, &b""[..]).unwrap();
+    for (name, time) in [("a.xml", "1700000000.5"), ("b.xml", "-1.25")] {
+        let mut header = tar::Header::new_ustar();
+        header.set_size(4);
+        archive.append_pax_extensions([("mtime", time.as_bytes())]).unwrap();
+        archive.append_data(&mut header, name, &b"<d/>"[..]).unwrap();
+    }
+    let folder = folder(&[("empty.tar", &tar(&[])), ("full.tar", &archive.into_inner().unwrap())]);
+    let catalog = catalog(folder.path(), &with_threads(1));
+    let times: Vec<_> = catalog.documents().map(|document| document.origin.modified.unwrap()).collect();
+    let (epoch, span) = (std::time::UNIX_EPOCH, std::time::Duration::from_millis);
+    assert_eq!(times, [epoch + span(1_700_000_000_500), epoch - span(1250)]);
+}
+
+#[test]
+fn the_first_copy_of_a_dtd_applies_and_later_ones_are_noted() {
+    let files: Files = &[("a.xml", b"<a/>"), ("s.dtd", b"old"), ("s.dtd", b"new"), ("t.dtd", b"")];
+    let catalog = catalog(Input::bytes("in", tar(files)), &with_threads(1));
+    let origins: Vec<_> = catalog.documents().map(|document| document.origin).collect();
+    assert_eq!(origins[0].sibling("t.dtd").unwrap().unwrap(), "");
+    assert_eq!(origins[0].sibling("s.dtd").unwrap().unwrap(), "old");
+    assert!(catalog.passed_over().iter().any(|name| name.starts_with("in/s.dtd (a later copy")));
 }

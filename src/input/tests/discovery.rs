@@ -78,7 +78,7 @@ fn a_source_keeps_its_id_however_it_is_spelled() {
 fn a_dtd_is_read_only_from_the_documents_own_folder() {
     let folder = folder(&[("in/a b.xml", b"<d/>"), ("in/d.dtd", b"\xEF\xBB\xBFnear"), ("far.dtd", b"far")]);
     let origin = catalog(folder.path().join("in"), &Options::default()).documents().next().unwrap().origin;
-    for id in ["d.dtd", "./d.dtd", "http://example.org/d.dtd?v=1", "C:\\dtds\\d.dtd"] {
+    for id in ["d.dtd", "./d.dtd", ".\\%64.dtd"] {
         assert_eq!(origin.sibling(id).unwrap().unwrap(), "near");
     }
     #[cfg(unix)]

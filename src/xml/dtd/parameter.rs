@@ -127,9 +127,17 @@ impl Reader<'_> {
         if let Some(known) = self.parameters.files.get(&system_id) {
             return Ok(known.clone());
         }
-        let source = (self.settings.load)(&system_id)
-            .map_err(|error| Fault::invalid(at, format!("the DTD cannot be read: {error}")))
-            .and_then(|bytes| bytes.map(|bytes| self.file(system_id.clone(), &bytes, at)).transpose())
+        // Its modules are looked for from where it was found.
+        let find = |id: &str| Some((Rc::from(id), (self.settings.load)(id).transpose()?));
+        let last_segment =
+            system_id.split(['?', '#']).next().and_then(|path| path.rsplit(['/', '\\']).next());
+        let source = find(&system_id)
+            .or_else(|| find(last_segment?))
+            .map(|(id, bytes)| match bytes {
+                Ok(bytes) => self.file(id, &bytes, at),
+                Err(error) => Err(Fault::invalid(at, format!("the DTD cannot be read: {error}"))),
+            })
+            .transpose()
             .inspect_err(|_| self.parameters.fatal = true)?;
         if source.is_none() {
             self.dtd.missing.get_or_insert_with(|| system_id.to_string());
