@@ -11,7 +11,7 @@ use std::thread::JoinHandle;
 use bytes::Bytes;
 use crossbeam_channel::{Receiver, Sender, bounded};
 
-use crate::threads::lock;
+use crate::threads::{join, lock};
 
 const BLOCK: usize = 4 << 20;
 /// Direct writes need buffers and offsets that are multiples of this.
@@ -25,16 +25,12 @@ const BACKLOG: usize = 6;
 pub struct Appender {
     disk: Arc<Disk>,
     filling: Block,
-    /// The file has the bytes before this offset, once the scribes are done.
-    sent: u64,
     scribes: Option<Scribes>,
     /// A block was lost.
     failure: Option<Arc<io::Error>>,
 }
 
-struct Disk {
-    file: Mutex<File>,
-}
+struct Disk(Mutex<File>);
 
 struct Scribes {
     blocks: Sender<Block>,
@@ -51,7 +47,7 @@ struct Block {
 
 impl Disk {
     fn at(&self, offset: u64, direct: bool) -> io::Result<MutexGuard<'_, File>> {
-        let mut file = lock(&self.file);
+        let mut file = lock(&self.0);
         bypass_cache(&file, direct);
         file.seek(SeekFrom::Start(offset)).map(|_| file)
     }
@@ -85,8 +81,7 @@ impl Disk {
 
 impl Appender {
     pub fn new(file: File) -> Self {
-        let disk = Arc::new(Disk { file: file.into() });
-        Self { disk, filling: Block::default(), sent: 0, scribes: None, failure: None }
+        Self { disk: Disk(file.into()).into(), filling: Block::default(), scribes: None, failure: None }
     }
 
     pub fn append(&mut self, mut bytes: Bytes) -> io::Result<()> {
@@ -102,21 +97,16 @@ impl Appender {
     }
 
     /// Returns once the file has all that was appended.
-    pub fn flush(&mut self) -> io::Result<()> {
+    pub fn finish(mut self) -> io::Result<()> {
         self.wait()?;
-        let end = self.filling.offset + self.filling.size as u64;
-        if self.sent < end {
-            self.disk.write(&self.filling, &mut Vec::new())?;
-            self.sent = end;
-        }
-        Ok(())
+        self.disk.write(&self.filling, &mut Vec::new())
     }
 
     fn wait(&mut self) -> io::Result<()> {
         if let Some(Scribes { blocks, threads }) = self.scribes.take() {
             drop(blocks);
             for thread in threads {
-                let result = thread.join().unwrap_or_else(|_| Err(ErrorKind::Other.into()));
+                let result = join(thread);
                 self.failure = self.failure.take().or(result.err().map(Arc::new));
             }
         }
@@ -124,8 +114,8 @@ impl Appender {
     }
 
     fn hand_over(&mut self) -> io::Result<()> {
-        self.sent = self.filling.offset + BLOCK as u64;
-        let full = std::mem::replace(&mut self.filling, Block { offset: self.sent, ..Block::default() });
+        let next = Block { offset: self.filling.offset + BLOCK as u64, ..Block::default() };
+        let full = std::mem::replace(&mut self.filling, next);
         if self.scribes.is_none() {
             self.wait()?;
             self.scribes = Some(Scribes::start(&self.disk)?);

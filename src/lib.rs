@@ -23,6 +23,7 @@ mod converter;
 mod dataset;
 mod disk;
 mod error;
+mod files;
 mod input;
 mod inspection;
 mod job;

@@ -327,3 +327,15 @@ fn a_url_that_was_not_found_is_loaded_once_it_is_there() {
     scratch.load(&arguments).succeeds();
     assert_eq!(scratch.numbers(), [0, 1, 2, 3]);
 }
+
+#[test]
+fn a_file_that_gave_no_rows_is_loaded_once_it_is_mended() {
+    let scratch = Scratch::new();
+    scratch.write("in/1.xml", plain(0..2)).write("in/2.xml", "<d><r n=");
+    let load = || scratch.load(&["in", "-r", "r", "--append", "--on-error", "skip"]);
+    load().succeeds();
+    scratch.write("in/2.xml", plain(2..4));
+    load().succeeds();
+    load().succeeds();
+    assert_eq!(scratch.numbers(), [0, 1, 2, 3]);
+}

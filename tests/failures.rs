@@ -232,3 +232,19 @@ fn reports_and_rejects_replace_nothing_that_the_run_needs() {
     assert_eq!(scratch.names(), names);
     run(&["-o", "out", "--report", "out/_report.json", "--rejects", "out/_bad.jsonl"]).succeeds();
 }
+
+#[test]
+fn reports_and_rejects_spare_the_files_that_inputs_name() {
+    let scratch = Scratch::new();
+    scratch.write("a.xml", "<!DOCTYPE l SYSTEM 'a.dtd'><l><e/><e/></l>").write("a.dtd", "<!ENTITY x 'y'>");
+    scratch.write("b.xml", "<l><e/><e/></l>").write("list.csv", "p\nb.xml\n");
+    let listed = ["list.csv", "--from-column", "p", "--column-holds", "path"];
+    for flag in ["--report", "--rejects"] {
+        for (input, named) in [(&["a.xml"][..], "a.dtd"), (&listed, "b.xml")] {
+            let run = |path| scratch.run(&[&["check", flag, path], input, SKIP].concat());
+            assert_eq!(run(named).says(&[named, "another name"]).status, 2);
+            run("side.json").succeeds();
+            run("side.json").succeeds();
+        }
+    }
+}

@@ -129,3 +129,19 @@ fn odd_keys_in_a_listing_are_told_from_files_and_from_bad_credentials() {
     let refusal = list(&[("in/a//b.xml", 9)], "s3://b/in/");
     assert!(refusal.contains("in/a//b.xml") && !refusal.contains("credentials"), "{refusal}");
 }
+
+#[test]
+fn a_dtd_that_is_found_by_its_name_has_its_modules_and_a_missing_one_is_noted() {
+    for id in ["https://example.org/dtd/v2.dtd?key=1", "C:\\dtds\\v2.dtd", "elsewhere/v2.dtd"] {
+        let scratch = Scratch::new();
+        scratch.write("in.xml", format!("<!DOCTYPE d SYSTEM '{id}'><d><r a='1'/></d>"));
+        let (_, summary) = scratch.convert(&["in.xml", "-r", "r"]);
+        assert!(summary.contains("DTDs not found") && !summary.contains("key=1"), "{summary}");
+        scratch.write("v2.dtd", "<!ENTITY % m SYSTEM 'ent/m.ent'>%m;<!ATTLIST r b CDATA '2'>");
+        assert!(scratch.convert(&["in.xml", "-r", "r"]).1.contains("ent/m.ent"));
+        scratch.write("ent/m.ent", "<!ATTLIST r c CDATA '3'>").write("m.ent", "<!ATTLIST r c CDATA '4'>");
+        let (table, summary) = scratch.convert(&["in.xml", "-r", "r"]);
+        table.is(json!([{"a": 1, "c": 3, "b": 2}]));
+        assert!(!summary.contains("DTDs not found"), "{summary}");
+    }
+}

@@ -234,3 +234,15 @@ fn a_zone_that_a_format_reads_is_never_dropped() {
         assert_eq!(refuse(document(&["12:00 +0200"]), &["--type", format]).says(&["reads a zone"]).status, 2);
     }
 }
+
+#[test]
+fn notes_lead_to_exact_amounts() {
+    let scratch = Scratch::new();
+    scratch.write("in.xml", "<l><e><Amt>10.50</Amt></e><e><Amt>2.5</Amt></e></l>");
+    let summary = |more: &[&str]| scratch.convert(&[&["in.xml"], more].concat()).1;
+    assert!(summary(&[]).contains("--fractions decimal): Amt"));
+    assert!(summary(&["-c", "sum=Amt", "--type", "Amt=double"]).contains("did you mean sum?"));
+    for settled in [&["--fractions", "decimal"][..], &["--all-text"], &["--type", "Amt=string"]] {
+        assert!(!summary(settled).contains("kept as text"), "{settled:?}");
+    }
+}

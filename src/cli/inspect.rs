@@ -106,7 +106,7 @@ fn strays(lines: &[Line], out: &mut String) {
         if at == 0 {
             _ = writeln!(
                 out,
-                "\n{} (--null, --type or --decimal-mark may type them)",
+                "\n{} (--null, --type, --fractions or --decimal-mark may type them)",
                 style("* Nearly typed").bold()
             );
         }

@@ -104,11 +104,13 @@ pub fn standings(loaded: &[Loaded], sources: &[Source]) -> Result<Vec<Standing>>
     let standing = |source: &Source| {
         let Some(id) = source.id() else { return Ok(Standing::Nameless) };
         if let Some(input) = by_id.get(&*id) {
-            return Ok(match input.is_unchanged(source)? {
-                _ if input.partial => Standing::Partial,
-                true => Standing::Loaded,
-                false => Standing::Changed,
-            });
+            match input.is_unchanged(source)? {
+                _ if input.partial => return Ok(Standing::Partial),
+                true => return Ok(Standing::Loaded),
+                false if input.rows > 0 => return Ok(Standing::Changed),
+                // It gave no rows that could be doubled.
+                false => {}
+            }
         }
         // The same file in another folder, when the old one is gone, has been moved.
         let namesakes = namesakes.get(&(Path::new(&id).file_name(), source.size)).into_iter().flatten();

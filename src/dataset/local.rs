@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 
 use super::manifest::Pending;
 use super::names::{MANIFEST, WORK};
 use super::{Storage, lost};
 use crate::error::Result;
-use crate::write::{sync_file, sync_folder};
+use crate::files::{sync_file, sync_folder};
+
+const SYNCS_AT_ONCE: usize = 16;
 
 pub struct Local(pub PathBuf);
 
@@ -43,7 +46,17 @@ impl Local {
         if paths.len() > 100 {
             return Ok(rustix::fs::syncfs(fs::File::open(&self.0)?)?);
         }
-        paths.iter().try_for_each(|path| sync(path))
+        // Calls that wait together share one commit of the file system's journal.
+        std::thread::scope(|scope| {
+            let mut shares = paths.chunks(paths.len().div_ceil(SYNCS_AT_ONCE).max(1));
+            let all = |share: &[&Path]| share.iter().try_for_each(|path| sync(path));
+            let own = shares.next().unwrap_or_default();
+            let others =
+                shares.map(|share| std::thread::Builder::new().spawn_scoped(scope, move || all(share)));
+            let others: Vec<_> = others.collect::<io::Result<_>>()?;
+            all(own)?;
+            others.into_iter().try_for_each(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        })
     }
 }
 

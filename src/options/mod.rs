@@ -131,7 +131,8 @@ pub struct Options {
     /// Keep every value as a string
     #[arg(long, help_heading = "Types")]
     pub all_text: bool,
-    /// The type for numbers with a fraction [default: auto]
+    /// The type for numbers with a fraction. Use decimal for money: auto gives it only if all have the same
+    /// 2 to 4 places [default: auto]
     #[arg(long, value_name = "TYPE", help_heading = "Types", hide_short_help = true)]
     pub fractions: Option<Fractions>,
     /// Declare a type, such as `int32`, `decimal(10,2)` or `date(%d/%m/%Y)`

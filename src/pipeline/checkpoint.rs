@@ -21,12 +21,12 @@ use super::tables::Selector;
 use super::writer::{Era, Stages};
 use crate::dataset::{Dataset, Loaded};
 use crate::error::{Error, Result};
+use crate::files::sync_file;
 use crate::options::{Options, RowGroupSize};
 use crate::schema::Observed;
 use crate::shape::normalize::Counts;
 use crate::shape::partition::Partition;
 use crate::split::Setup;
-use crate::write::sync_file;
 
 const NAME: &str = "checkpoint.json";
 /// So much XML is worth a checkpoint, unless row groups are given another size.

@@ -3,6 +3,7 @@
 use super::pass::{Pass, Totals};
 use crate::report::{FileReport, Report};
 use crate::schema::Plan;
+use crate::store::without_secrets;
 
 /// The first few of `items`, and how many more there are.
 pub fn some_of(items: &[String]) -> String {
@@ -29,6 +30,8 @@ impl Pass<'_> {
         };
         list("files not read", catalog.passed_over());
         list("stored more than once, and read each time", catalog.repeated());
+        let dtds = totals.missing_dtds.iter().map(|id| without_secrets(id));
+        list("DTDs not found, so no attribute got its default from them (see --dtd)", dtds.collect());
         // With XPaths, the outline tallies units, and columns may read what is outside them.
         if !self.parser.setup.tables.is_empty()
             && self.parser.setup.selections().all(|(_, selection)| selection.reads_only_records())

@@ -18,7 +18,7 @@ use crate::schema::{Filler, Observed};
 use crate::split::{Choice, Chunk, Outline, Part, Piece, Setup, Trail};
 use crate::xml::departure::Departures;
 
-/// How many skipped records get a note.
+/// How many skipped records, or missing DTDs, get a note.
 pub const SKIPPED_SHOWN: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,6 +47,8 @@ pub struct Totals {
     pub files: u64,
     /// The name of each file's first root.
     pub roots: IndexSet<Arc<str>>,
+    /// The system ids of the first few DTDs that were not found.
+    pub missing_dtds: IndexSet<String>,
     /// For each of the catalog's sources.
     pub source_rows: Vec<u64>,
     /// The sources that were skipped, whole or in part, since they could not be fetched; and why.
@@ -88,6 +90,16 @@ struct Carry {
     size: usize,
     /// The size at which parsing last failed. Waiting for twice that keeps a huge record linear.
     tried: usize,
+}
+
+impl Totals {
+    pub fn miss_dtds<'i>(&mut self, ids: impl IntoIterator<Item = &'i String>) {
+        for id in ids {
+            if self.missing_dtds.len() < SKIPPED_SHOWN && !self.missing_dtds.contains(id) {
+                self.missing_dtds.insert(id.clone());
+            }
+        }
+    }
 }
 
 impl Run {
@@ -292,6 +304,7 @@ impl Pass<'_> {
         self.totals.roots.extend(trail.first_root().filter(|_| !had_root));
         let Part { piece, walked, .. } = &*part;
         self.report_flaws(part, before)?;
+        self.totals.miss_dtds(walked.prologs.iter().filter_map(|(_, dtd)| dtd.missing.as_ref()));
         if let Some(failure) = piece.failure.as_ref().filter(|failure| failure.kind() == ErrorKind::Io) {
             let origin = &piece.file.origin;
             self.totals

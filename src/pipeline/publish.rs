@@ -163,7 +163,10 @@ impl Load<'_> {
             (table.keys, table.found) =
                 (lane.counts.0.clone(), Found::new(&stage.observed, &stage.recipe.plan));
         }
-        manifest.inputs.extend(self.loaded.drain(..).flatten());
+        let loaded: Vec<_> = self.loaded.drain(..).flatten().collect();
+        let ids: foldhash::HashSet<_> = loaded.iter().map(|input| &input.id).collect();
+        manifest.inputs.retain(|earlier| !ids.contains(&earlier.id));
+        manifest.inputs.extend(loaded);
         manifest.limited = self.run.job.options.limit.is_some() && !totals.complete;
         self.run.control.proceed()?;
         let drafts = commit.drafts;

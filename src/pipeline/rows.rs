@@ -138,6 +138,14 @@ impl Recipe {
             .map(|(xpath, name)| format!("{xpath} is named {name}, since its own name is taken"))
             .collect();
         notes.extend(self.shaper.iter().flat_map(Shaper::notes).cloned());
+        let amounts =
+            self.plan.fields().filter(|field| field.text.as_ref().is_some_and(|text| text.nearly_decimal));
+        if let amounts @ [_, ..] = &amounts.map(|field| field.path().to_owned()).collect::<Vec<_>>()[..] {
+            notes.push(format!(
+                "kept as text, since 2.10 beside 2.1 may be versions (for amounts, use --fractions decimal): {}",
+                some_of(amounts)
+            ));
+        }
         notes.extend(self.idle_rules());
         if !self.ignored.is_empty() {
             notes.push(format!("left out, as not in the pinned schema: {}", some_of(&self.ignored)));
@@ -159,7 +167,12 @@ impl Recipe {
             let paths: Vec<_> = self.plan.fields().map(|field| field.label.xpath.replace('@', "")).collect();
             let nested =
                 paths.iter().map(String::as_str).find(|path| path.ends_with(&format!("/{}", rule.field)));
-            let meant = nested.or_else(|| closest(&rule.field, paths.iter().map(String::as_str)));
+            let selected =
+                self.plan.fields().find(|field| field.yields.is_some() && field.label.xpath == rule.field);
+            let meant = selected
+                .map(|field| &*field.label.name)
+                .or(nested)
+                .or_else(|| closest(&rule.field, paths.iter().map(String::as_str)));
             let hint = match meant {
                 Some(meant) if meant != rule.field => format!("; did you mean {meant}?"),
                 _ if matches!(rule.effect, Effect::Type(_) | Effect::MaxLength(_)) => {

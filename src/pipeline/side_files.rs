@@ -1,13 +1,14 @@
 //! The checks on `--report` and `--rejects`, which are written last and would replace whatever is there.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::Run;
 use crate::dataset::{is_dataset, names};
 use crate::error::{Error, Result};
-use crate::write::refuse_if_input;
+use crate::files::refuse_if_input;
+use crate::options::ColumnHolds;
 
 impl Run {
     /// Fails if either is a file that the run reads, or another that it writes.
@@ -18,6 +19,7 @@ impl Run {
             let Some(path) = path.filter(|path| path.is_file() || !path.exists()) else { continue };
             refuse_if_input(path, self.input_paths())?;
             let replaced = match () {
+                _ if self.may_be_named_later(path) => "a file that the inputs may name",
                 _ if other.is_some_and(|other| is_same(path, other)) => "the report",
                 _ if output.is_some_and(|output| belongs_to(path, output)) => "the output",
                 _ => continue,
@@ -27,6 +29,15 @@ impl Run {
                 .in_file(path.display()));
         }
         Ok(())
+    }
+
+    /// Documents name DTDs, and tables name files. Neither starts with `{`, as earlier reports and rejects do.
+    fn may_be_named_later(&self, path: &Path) -> bool {
+        let mut head = Vec::new();
+        _ = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut head));
+        let is_markup = head.windows(2).any(|pair| matches!(pair, b"<!" | b"<?" | b"<\0" | b"\0<"));
+        head.first().is_some_and(|&first| first != b'{')
+            && (is_markup || self.job.options.column_holds == Some(ColumnHolds::Path))
     }
 
     /// Fails now, and not once the work is done, if the report cannot be written.

@@ -57,6 +57,8 @@ pub struct Text {
     /// For `_text`, if the field is a struct.
     pub label: Arc<Label>,
     pub offsets: Option<Arc<Label>>,
+    /// It is inferred to be a string, though a decimal would hold every value.
+    pub nearly_decimal: bool,
 }
 
 /// What the occurrences so far had that the columns do not show, and that another plan might need.
@@ -189,7 +191,13 @@ impl Field {
                 if prose || pin.is_some() { usual } else { place.kind(usual, &seen.evidence, inferred) };
             let label = Label::new("_text", below(&label.xpath, roles::TEXT));
             let offsets = kind.is_zoned() && pin.map_or(seen.evidence.offsets, |pin| pin.offsets);
-            Text { offsets: offsets.then(|| label.clone()), kind, label }
+            let nearly_decimal = kind == Type::String
+                && (inferred
+                    && !prose
+                    && place.declaration().is_none()
+                    && matches!(yields, None | Some(Yield::Nodes)))
+                && seen.evidence.with_fractions(true).is_some();
+            Text { offsets: offsets.then(|| label.clone()), kind, label, nearly_decimal }
         });
         let xml = (!text_only && (prose || (pin.map_or(seen.mixed > 0, |pin| pin.xml) && text.is_some())))
             .then(|| Label::new("_xml", below(&label.xpath, roles::XML)));
@@ -223,6 +231,15 @@ impl Field {
         };
         field.name_offsets(&mut taken);
         field
+    }
+
+    /// For messages.
+    pub fn path(&self) -> &str {
+        match self.yields {
+            _ if self.label.xpath.is_empty() => "_text",
+            Some(_) => &self.label.name,
+            None => &self.label.xpath,
+        }
     }
 
     /// Refuses the options that the whole of its values turned out not to allow.

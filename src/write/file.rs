@@ -64,7 +64,7 @@ impl ParquetFile {
         );
         let arrow = (ARROW_SCHEMA_META_KEY.to_owned(), encode_arrow_schema(&schema));
         self.file.append(self.footer.finish(metadata.iter().cloned().chain([arrow]))?)?;
-        self.file.flush()?;
+        self.file.finish()?;
         Ok(self.path)
     }
 }

@@ -19,6 +19,6 @@ pub use file::ParquetFile;
 pub use layout::{Layout, WriteSettings};
 pub use repair::{Stored, repair};
 pub use row_group::RowGroup;
+pub use target::Target;
 #[cfg(not(feature = "cloud"))]
 pub use target::no_cloud;
-pub use target::{Target, refuse_if_input, sync_file, sync_folder};

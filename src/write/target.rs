@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::{TempDir, TempPath};
 
 use crate::error::{Error, Result};
+use crate::files::{refuse_if_input, sync_file, sync_folder};
 use crate::options::Options;
 #[cfg(feature = "cloud")]
 use crate::store::Bucket;
@@ -136,27 +137,4 @@ fn refuse_if_taken(bucket: &Bucket, key: &str, overwrite: bool) -> Result<()> {
 #[cfg(not(feature = "cloud"))]
 pub fn no_cloud() -> Error {
     Error::usage("this build cannot write to an object store").advise("build it with the `cloud` feature")
-}
-
-/// Returns once the file's bytes are on the disk.
-pub fn sync_file(path: &Path) -> io::Result<()> {
-    File::options().write(true).open(path)?.sync_all()
-}
-
-/// Returns once the names in `folder` are on the disk.
-pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
-}
-
-/// Refuses to write to `path` if it is one of `inputs`, under whatever name.
-pub fn refuse_if_input<'a>(path: &Path, mut inputs: impl Iterator<Item = &'a Path>) -> Result<()> {
-    // Opening a named pipe to compare it would block.
-    if path.is_file()
-        && inputs.any(|input| input.is_file() && same_file::is_same_file(input, path).unwrap_or(false))
-    {
-        return Err(Error::usage("this output is also an input")
-            .advise("choose another name")
-            .in_file(path.display()));
-    }
-    Ok(())
 }

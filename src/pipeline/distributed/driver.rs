@@ -229,6 +229,7 @@ impl Totals {
             bytes,
             files,
             roots,
+            missing_dtds,
             source_rows,
             first_skipped,
             complete,
@@ -240,6 +241,7 @@ impl Totals {
         self.bytes += bytes;
         self.files += files;
         self.roots.extend(roots);
+        self.miss_dtds(&missing_dtds);
         self.source_rows[first_source..].iter_mut().zip(source_rows).for_each(|(total, rows)| *total += rows);
         self.first_skipped.extend(first_skipped);
         self.first_skipped.truncate(SKIPPED_SHOWN);
