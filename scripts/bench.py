@@ -34,8 +34,10 @@ RUST_CALLER = os.environ.get("XML2PARQUET_CALLER", "")
 # On the `nested` shape.
 OPTIONS = [
     "--column @ID --column TITLE --column STOCK/COUNT", "--record ROW[@ID>9]", "--record ROW[STOCK/COUNT>0]",
+    "--record ROW[not(contains(TITLE,'qq'))]",
     "--record ROW[position()<last()]", "--record PART", "--record PART --add ../../@ID",
-    "--record PART --add ../../TITLE", "--add count(TAGS/TAG)", "--with file --with row --with line",
+    "--record PART --add ../../TITLE", "--add count(TAGS/TAG)", "--add substring(AT,1,4)",
+    "--with file --with row --with line",
     "--with xpath", "--flatten", "--flatten-lists", "--explode PARTS/PART", "--first *", "--raw PARTS",
     "--map PARTS/PART=NAME,SIZE", "--pivot PARTS/PART=SIZE/@UNIT,NAME", "--attributes map", "--snake-case",
     "--all-text", "--type ID=int32", "--type AT=timestamp(%Y-%m-%dT%H:%M:%SZ)", "--trim both --null NA",

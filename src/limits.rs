@@ -14,6 +14,8 @@ pub const LARGEST_CHUNK: usize = (2 << 30) - (32 << 20);
 pub struct Limits {
     pub depth: usize,
     pub columns: usize,
+    /// Each is a folder and a file, and has metadata that stays in memory.
+    pub partitions: usize,
     pub record_size: usize,
     /// How many times entities may enlarge a record or an input, beyond the free allowances.
     pub expansion: u64,
@@ -21,7 +23,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { depth: 1024, columns: 20_000, record_size: 1 << 30, expansion: 100 }
+        Self { depth: 1024, columns: 20_000, partitions: 100_000, record_size: 1 << 30, expansion: 100 }
     }
 }
 
@@ -37,6 +39,7 @@ impl Limits {
         Ok(Self {
             depth: options.max_depth.unwrap_or(usual.depth),
             columns: options.max_columns.unwrap_or(usual.columns),
+            partitions: options.max_partitions.unwrap_or(usual.partitions),
             record_size: (record_size as usize).min(LARGEST_CHUNK),
             expansion: options.max_expansion.unwrap_or(usual.expansion),
         })
@@ -51,6 +54,16 @@ impl Limits {
         Error::data(format!("the records need more than {} columns", self.columns)).advise(
             "choose a deeper --record, keep a part as text with --raw, or raise the limit with --max-columns",
         )
+    }
+
+    pub fn check_partitions(&self, count: usize) -> Result<()> {
+        let refusal = || {
+            Error::data(format!("--partition-by gives more than {} partitions", self.partitions)).advise(
+                "partition by something coarser, as with --add 'month=substring(Date, 1, 7)' --partition-by month, \
+                 or raise the limit with --max-partitions",
+            )
+        };
+        (count <= self.partitions).then_some(()).ok_or_else(refusal)
     }
 
     pub fn overexpanded(&self) -> Error {

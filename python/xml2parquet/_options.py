@@ -114,6 +114,7 @@ class Options(TypedDict, total=False):
 
     max_depth: int | None
     max_columns: int | None
+    max_partitions: int | None
     max_record_size: Size | None
     max_expansion: int | None
 

@@ -279,6 +279,9 @@ pub struct Options {
     /// The most columns accepted [default: 20000]
     #[arg(long, value_name = "N", help_heading = "Limits", hide_short_help = true)]
     pub max_columns: Option<usize>,
+    /// The most partitions that one run may write for a table [default: 100000]
+    #[arg(long, value_name = "N", help_heading = "Limits", hide_short_help = true)]
+    pub max_partitions: Option<usize>,
     /// The largest record accepted, up to 2016MiB [default: 1GiB]
     #[arg(long, value_name = "SIZE", help_heading = "Limits", hide_short_help = true)]
     pub max_record_size: Option<Size>,

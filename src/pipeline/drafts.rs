@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use tempfile::TempPath;
 
@@ -101,11 +102,13 @@ pub struct Desk {
     folder: PathBuf,
     open: IndexMap<Slot, Drafts>,
     finished: Vec<(Slot, Vec<Draft>)>,
+    /// By table.
+    partitions: HashMap<usize, HashSet<Partition>>,
 }
 
 impl Desk {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), open: IndexMap::new(), finished: Vec::new() }
+        Self { folder: folder.to_owned(), open: IndexMap::new(), finished: Vec::new(), partitions: HashMap::default() }
     }
 
     pub fn file(
@@ -116,6 +119,12 @@ impl Desk {
             self.close(earlier)?;
         }
         for Encoded { output, partition, row_group } in row_groups {
+            // The drafts then share one copy of each.
+            let known = self.partitions.entry(table).or_default();
+            let partition = known.get(&partition).cloned().unwrap_or(partition);
+            if output == 0 && known.insert(partition.clone()) {
+                spread.limits.check_partitions(known.len())?;
+            }
             if self.open.len() == MOST_OPEN && !self.open.contains_key(&(table, era, output)) {
                 self.close(MOST_OPEN - 1)?;
             }

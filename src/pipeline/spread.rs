@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::groups::cut;
 use super::rows::Recipe;
 use crate::error::{Error, Result};
+use crate::limits::Limits;
 use crate::schema::Change;
 use crate::shape::normalize::{Branch, Starts, normalize};
 use crate::shape::partition::{self, Partition};
@@ -23,6 +24,7 @@ pub struct Spread {
     pub max_file_size: Option<u64>,
     pub rows_per_row_group: usize,
     pub write: WriteSettings,
+    pub limits: Limits,
 }
 
 /// The tables that a recipe's rows are written as, by [`Branch::list`].
@@ -93,7 +95,7 @@ impl Spread {
         let mut tasks = Vec::new();
         for (output, batches) in tables.into_iter().enumerate() {
             let partitions = if output == 0 && !self.partition_by.is_empty() {
-                partition::split(batches, &self.partition_by, recipe.only_kind())?
+                partition::split(batches, &self.partition_by, recipe.only_kind(), self.limits)?
             } else {
                 vec![(Partition::default(), batches)]
             };

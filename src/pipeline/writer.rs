@@ -90,6 +90,7 @@ impl Lane {
             max_file_size,
             rows_per_row_group: if let RowGroupSize::Rows(each) = size { each as usize } else { usize::MAX },
             write: job.write.clone(),
+            limits: job.limits,
         };
         Self {
             spread: spread.into(),

@@ -15,6 +15,7 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
+use crate::limits::Limits;
 use crate::table::{Batch, Column, roles};
 
 /// The text of each partition column; `None` for a null, an empty string, and a column that is not there.
@@ -96,6 +97,7 @@ pub fn split(
     batches: Vec<Batch>,
     names: &[String],
     kind: Option<&str>,
+    limits: Limits,
 ) -> Result<Vec<(Partition, Vec<Batch>)>> {
     let coded: Vec<_> =
         batches.par_iter().map(|batch| code_rows(batch, names, kind)).collect::<Result<_>>()?;
@@ -113,6 +115,7 @@ pub fn split(
             runs[places[run[0] as usize]].push((index, start..start + run.len()));
             start += run.len();
         }
+        limits.check_partitions(runs.len())?;
     }
     // Long runs are shared with the batches they are in, and scattered rows are copied together.
     if runs.values().map(Vec::len).sum::<usize>() <= runs.len() + 4 * batches.len() {
