@@ -251,7 +251,17 @@ fn too_many_partitions_are_refused_however_the_rows_are_grouped() {
     let scratch = Scratch::new();
     scratch.write("in.xml", numbered(0..5, |n| format!("<v>{n}</v>")));
     for rows in ["1", "100"] {
-        let load = |most| scratch.load(&["in.xml", "--partition-by", "n", "--row-group-size", rows, "--max-partitions", most]);
+        let load = |most| {
+            scratch.load(&[
+                "in.xml",
+                "--partition-by",
+                "n",
+                "--row-group-size",
+                rows,
+                "--max-partitions",
+                most,
+            ])
+        };
         assert_eq!(load("4").says(&["more than 4 partitions", "--max-partitions"]).status, 1);
         assert_eq!(scratch.names(), ["in.xml"]);
         load("5").succeeds();

@@ -199,8 +199,11 @@ fn plain_paths_give_what_evaluating_them_gives() {
             ("--pivot", "l/p=@k,."),
             ("--add", "x=l/p/v"),
             ("-c", "x=l/p/v"),
+            ("--add", "x=concat(count(l/p),l/p/@k,l/p/v)"),
+            ("-c", "x=2*(l/p/v)"),
         ] {
-            let evaluated = format!("{given}/self::node()[true()]");
+            let path = given.trim_end_matches(')');
+            let evaluated = format!("{path}/self::node()[true()]{}", &given[path.len()..]);
             let [plain, evaluated] =
                 [given, &evaluated].map(|given| convert(&xml, &["-r", "r", flag, given]).rows);
             assert_eq!(plain.to_string(), evaluated.to_string(), "{flag} {given} on {xml}");

@@ -108,7 +108,12 @@ pub struct Desk {
 
 impl Desk {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), open: IndexMap::new(), finished: Vec::new(), partitions: HashMap::default() }
+        Self {
+            folder: folder.to_owned(),
+            open: IndexMap::new(),
+            finished: Vec::new(),
+            partitions: HashMap::default(),
+        }
     }
 
     pub fn file(

@@ -1,17 +1,17 @@
 //! A record's predicates, as questions about the nodes at some plain paths.
 
-use super::plain::PlainPath;
+use super::path::PlainPath;
+use super::scalar::Scalar;
 use crate::xpath::code::Code;
-use crate::xpath::tree::Node;
 use crate::xpath::value::{Value, Wanted};
-use crate::xpath::{Evaluator, Focus, Function, Type};
+use crate::xpath::{Evaluator, Function, Type};
 
 /// Each index is that of a path.
 pub enum Filter {
     /// Some node is as wanted.
     Some(usize, Wanted),
-    /// An expression that reads no nodes. Its variables are these paths' first texts, or their counts.
-    Scalar(Code, Vec<(usize, Type)>),
+    /// With the first of its own paths.
+    Scalar(Scalar, usize),
     Not(Box<Filter>),
     All(Vec<Filter>),
     Any(Vec<Filter>),
@@ -48,8 +48,9 @@ impl Filter {
             },
             path if path.result() == Type::Nodes => (path, Wanted::Anything),
             scalar => {
-                let mut variables = Vec::new();
-                return Some(Self::Scalar(without_nodes(scalar, paths, &mut variables)?, variables));
+                let (scalar, first) = (Scalar::new(scalar)?, paths.len());
+                paths.extend_from_slice(&scalar.paths);
+                return Some(Self::Scalar(scalar, first));
             }
         };
         paths.push(PlainPath::new(path)?);
@@ -73,47 +74,13 @@ impl Filter {
             Self::Some(path, wanted) => {
                 answers.texts(*path)?.try_fold(false, |any, text| Some(any || wanted.accepts(text?)))
             }
-            Self::Scalar(code, variables) => {
-                evaluator.columns.clear();
-                for &(path, kind) in variables {
-                    evaluator.columns.push(match kind {
-                        Type::Number => Value::Number(answers.count(path)? as f64),
-                        _ => Value::String(answers.texts(path)?.next().unwrap_or(Some(b""))?.into()),
-                    });
-                }
-                Some(evaluator.eval(code, Focus::on(Node::local(0))).boolean())
+            Self::Scalar(scalar, first) => {
+                let value = |(path, index): (&PlainPath, usize)| match path.counted {
+                    true => Some(Value::Number(answers.count(index)? as f64)),
+                    false => Some(Value::String(answers.texts(index)?.next().unwrap_or(Some(b""))?.into())),
+                };
+                Some(scalar.eval(scalar.paths.iter().zip(*first..).map(value), evaluator)?.boolean())
             }
         }
     }
-}
-
-/// `code`, with a variable for each count and path. A path must stand where a string or a number is expected.
-fn without_nodes(
-    code: &Code,
-    paths: &mut Vec<PlainPath>,
-    variables: &mut Vec<(usize, Type)>,
-) -> Option<Code> {
-    if let Some(path) = PlainPath::new(code) {
-        let kind = if path.counted { Type::Number } else { Type::String };
-        variables.push((paths.len(), kind));
-        paths.push(path);
-        return Some(Code::Column(variables.len() - 1, kind));
-    }
-    let parts = code.operands().iter().map(|part| without_nodes(part, paths, variables));
-    let parts: Vec<_> = parts.collect::<Option<_>>()?;
-    let has_nodes = code.operands().iter().any(|part| part.result() == Type::Nodes);
-    Some(match code {
-        Code::String(_) | Code::Number(_) => code.clone(),
-        Code::Arithmetic(how, _) => Code::Arithmetic(*how, parts.try_into().ok()?),
-        Code::Compare(how, _) if !has_nodes => Code::Compare(*how, parts.try_into().ok()?),
-        Code::Call(function, _) if converts_arguments(*function) => Code::Call(*function, parts),
-        _ => return None,
-    })
-}
-
-/// Whether it takes a node-set for the text of its first node.
-fn converts_arguments(function: Function) -> bool {
-    use Function::*;
-    matches!(function, String | Concat | StartsWith | Contains | StringLength | NormalizeSpace | Translate)
-        || matches!(function, Substring | SubstringBefore | SubstringAfter | Number | Floor | Ceiling | Round)
 }

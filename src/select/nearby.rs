@@ -6,13 +6,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::filter::{Answers, Filter};
-use super::plain::PlainPath;
+use super::path::PlainPath;
 use crate::shred::{Found, Sighting};
 use crate::xml::dtd::Dtd;
 use crate::xml::name::Key;
 use crate::xml::scope::Scope;
 use crate::xpath::code::Code;
-use crate::xpath::tree::{Tree, View};
 use crate::xpath::{Evaluator, Memory, value};
 
 pub struct Nearby {
@@ -39,6 +38,8 @@ pub struct Reaped {
     /// What is in force around it.
     pub outer: Scope,
     pub spelling: u32,
+    /// So many of the next elements on its path are records too.
+    pub(super) leads: u32,
     /// Where its columns start in the spans.
     pub(super) spans: usize,
 }
@@ -98,13 +99,14 @@ impl Nearby {
             self.paths.iter().map(|path| Follower::new(found, path)).collect::<Option<_>>()?;
         // For each column, the nodes that it last selected and their cells.
         let mut latest = vec![None; self.columns];
-        let (tree, memory) = (Tree::default(), Memory::new(Arc::default(), 0));
-        let mut evaluator = Evaluator::new(View { local: &tree, spine: 0, outer: &tree }, &memory);
+        let (memory, first, mut kept) = (Memory::default(), harvest.records.len(), Vec::new());
+        let mut evaluator = Evaluator::without_nodes(&memory);
         for record in candidates {
             if !self.filter.holds(&mut (&mut followers[..], record), &mut evaluator)? {
                 continue;
             }
             harvest.add_record(found, record);
+            kept.push(record);
             for ((follower, path), latest) in followers.iter_mut().zip(&self.paths).zip(&mut latest) {
                 let nodes = follower.nodes(record)?;
                 let cells = match latest.take() {
@@ -115,6 +117,8 @@ impl Nearby {
                 *latest = Some((nodes, cells));
             }
         }
+        let leads = kept.chunk_by(|a, b| a + 1 == *b).flat_map(|streak| (0..streak.len() as u32).rev());
+        harvest.records[first..].iter_mut().zip(leads).for_each(|(record, leads)| record.leads = leads);
         Some(())
     }
 }
@@ -175,7 +179,7 @@ impl Harvest {
     pub fn add_record(&mut self, found: Found, occurrence: u32) {
         let Sighting { at, spelling } = found.sightings()[occurrence as usize];
         let outer = found.spelling(spelling).outer().clone();
-        self.records.push(Reaped { at: at as usize, outer, spelling, spans: self.spans.len() });
+        self.records.push(Reaped { at: at as usize, outer, spelling, leads: 0, spans: self.spans.len() });
     }
 
     fn add_cells(&mut self, found: Option<Found>, nodes: Range<u32>, counted: bool) -> Range<usize> {

@@ -1,63 +1,49 @@
-//! Columns, maps and pivots whose XPaths are plain paths. They are taken from the shredder's own columns,
-//! without evaluating anything.
+//! Columns, maps and pivots whose XPaths read only plain paths. They are taken from the shredder's own columns,
+//! without a tree.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow_array::StringArray;
-use arrow_array::builder::StringBuilder;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
+use super::cells::Cells;
 use super::columns::Column;
 use super::pairs::Pairs;
+use super::path::PlainPath;
+use super::scalar::Scalar;
 use crate::shred::{DEEPEST_FIELD, Node, Shred};
 use crate::table::each_of;
 use crate::xml::name::Key;
-use crate::xpath::code::{Code, Hop, Space, Test};
-use crate::xpath::{Axis, Function};
+use crate::xpath::code::Code;
+use crate::xpath::value::Value;
+use crate::xpath::{Evaluator, Memory};
 
 pub struct Plain {
-    columns: Vec<PlainPath>,
+    columns: Vec<Source>,
     /// For each map or pivot, the paths from an item to its key and to its value.
     pairs: Vec<[Vec<Key>; 2]>,
 }
 
-/// So many times `..`, and then names.
-pub struct PlainPath {
-    pub ups: usize,
-    pub keys: Vec<Key>,
-    /// It stands in `count()`.
-    pub counted: bool,
+enum Source {
+    Nodes(PlainPath),
+    Computed(Scalar),
 }
 
 /// The shredder has not kept what it takes to tell, such as how a name in another namespace was spelled.
 pub struct Ambiguous;
 
-impl PlainPath {
-    pub fn new(code: &Code) -> Option<Self> {
-        let key = |hop: &Hop| {
-            let is_plain = hop.test.space == Space::Plain
-                && hop.predicates.is_empty()
-                && matches!(hop.axis, Axis::Child | Axis::Attribute);
-            let local = hop.test.local.as_deref().filter(|&local| is_plain && !local.starts_with("xmlns"))?;
-            Some(Key { attribute: hop.axis == Axis::Attribute, local: local.into(), namespace: None })
-        };
-        let hops = match code {
-            Code::Call(Function::Count, nodes) => {
-                return Some(Self { counted: true, ..Self::new(&nodes[0])? });
-            }
-            Code::Context => &[][..],
-            Code::Path(from, hops) if **from == Code::Context => hops,
-            _ => return None,
-        };
-        let ups = hops.iter().take_while(|&hop| *hop == Hop::new(Axis::Parent, Test::NODE)).count();
-        Some(Self { ups, keys: hops[ups..].iter().map(key).collect::<Option<_>>()?, counted: false })
+impl Source {
+    fn paths(&self) -> &[PlainPath] {
+        match self {
+            Self::Nodes(path) => std::slice::from_ref(path),
+            Self::Computed(scalar) => &scalar.paths,
+        }
     }
 }
 
 impl Plain {
-    /// `None` if some XPath is more than a path. With `inferred`, the record's own fields are kept too.
+    /// `None` if some XPath reads more than paths. With `inferred`, the record's own fields are kept too.
     pub fn new(columns: &[Column], pairs: &[Pairs], inferred: bool) -> Option<Self> {
         let below = |code: &Code| PlainPath::new(code).filter(|path| path.ups == 0);
         let of_pairs = |pairs: &Pairs| {
@@ -65,7 +51,10 @@ impl Plain {
             let is_own_list = inferred && pairs.keys[0].namespace.is_none();
             Some([path(&pairs.key)?, path(&pairs.value)?]).filter(|_| is_own_list)
         };
-        let of_column = |column: &Column| below(&column.code).filter(|path| !path.keys.is_empty());
+        let of_column = |Column { code, .. }: &Column| {
+            let source = Scalar::new(code).map(Source::Computed).or_else(|| below(code).map(Source::Nodes));
+            source.filter(|source| source.paths().iter().all(|path| path.ups == 0 && !path.keys.is_empty()))
+        };
         Some(Self {
             columns: columns.iter().map(of_column).collect::<Option<_>>()?,
             pairs: pairs.iter().map(of_pairs).collect::<Option<_>>()?,
@@ -73,23 +62,35 @@ impl Plain {
     }
 
     pub fn paths(&self) -> Arc<[Vec<Key>]> {
-        self.columns.iter().map(|path| path.keys.clone()).collect()
+        self.columns.iter().flat_map(Source::paths).map(|path| path.keys.clone()).collect()
     }
 
-    /// The occurrences of the column at `index`. `is_whole` says that the shredder has kept all levels below it.
-    pub fn column(&self, index: usize, shred: &Shred, is_whole: bool) -> Result<Option<Node>, Ambiguous> {
-        let PlainPath { keys: path, counted, .. } = &self.columns[index];
-        let levels =
-            if is_whole { usize::MAX } else { DEEPEST_FIELD.checked_sub(path.len()).ok_or(Ambiguous)? };
-        let found = select(&shred.root, path)?;
-        if *counted {
-            return Ok(Some(counts(found.as_ref(), shred.rows())));
+    /// The occurrences of the column at `index`, unless it has none or they have been added to `cells`.
+    /// `is_whole` says that the shredder has kept all levels below it.
+    pub fn column(
+        &self,
+        index: usize,
+        shred: &Shred,
+        is_whole: bool,
+        cells: &mut Cells,
+    ) -> Result<Option<Node>, Ambiguous> {
+        let take = |PlainPath { keys, counted, .. }: &PlainPath| {
+            let levels =
+                if is_whole { usize::MAX } else { DEEPEST_FIELD.checked_sub(keys.len()).ok_or(Ambiguous)? };
+            let found = select(&shred.root, keys)?;
+            let is_sure = |node: &Node| match self.columns[index] {
+                Source::Nodes(_) => is_whole || is_simple(node, levels, usize::MAX),
+                Source::Computed(_) => *counted || node.nested.is_empty(),
+            };
+            found.as_ref().is_none_or(is_sure).then_some(found).ok_or(Ambiguous)
+        };
+        match &self.columns[index] {
+            Source::Nodes(path) => take(path),
+            Source::Computed(scalar) => {
+                let found: Vec<_> = scalar.paths.iter().map(take).collect::<Result<_, _>>()?;
+                compute(scalar, &found, shred.rows() as u32, cells).map(|()| None).ok_or(Ambiguous)
+            }
         }
-        found
-            .as_ref()
-            .is_none_or(|node| is_whole || is_simple(node, levels, usize::MAX))
-            .then_some(found)
-            .ok_or(Ambiguous)
     }
 
     /// The map or the struct that the list of `pairs`, at `index`, becomes.
@@ -156,15 +157,21 @@ fn select(root: &Node, path: &[Key]) -> Result<Option<Node>, Ambiguous> {
     }))
 }
 
-/// For each of so many `rows`, how many occurrences it has in `node`.
-fn counts(node: Option<&Node>, rows: usize) -> Node {
-    let (mut counts, mut text) = (vec![0u32; rows], StringBuilder::with_capacity(rows, rows));
-    node.iter().flat_map(|node| node.owners.iter()).for_each(|&owner| counts[owner as usize] += 1);
-    for count in counts {
-        _ = write!(text, "{count}");
-        text.append_value("");
-    }
-    Node::with_text(each_of(rows), text.finish())
+/// Adds the value of `scalar` for each of so many `rows`, given what is `found` at its paths.
+fn compute(scalar: &Scalar, found: &[Option<Node>], rows: u32, cells: &mut Cells) -> Option<()> {
+    let (memory, mut next) = (Memory::default(), vec![0; found.len()]);
+    let mut evaluator = Evaluator::without_nodes(&memory);
+    (0..rows).try_for_each(|row| {
+        let values = scalar.paths.iter().zip(found).zip(&mut next).map(|((path, node), next)| {
+            let (first, owners) = (*next, node.as_ref().map_or(&[][..], |node| &node.owners));
+            *next += owners[first..].iter().take_while(|&&owner| owner == row).count();
+            Some(match node.as_ref().filter(|_| *next > first) {
+                _ if path.counted => Value::Number((*next - first) as f64),
+                own => Value::String(own.map_or("", |node| node.text.value(first)).as_bytes().into()),
+            })
+        });
+        cells.add(row, &scalar.eval(values, &mut evaluator)?, evaluator.view).ok()
+    })
 }
 
 /// Whether all below `node` is in its namespace, within so many `levels`, with at most so many fields in each.

@@ -209,9 +209,17 @@ impl<'p, 's> Replay<'p, 's> {
     /// Makes the rows of a harvest from `text`.
     fn bring_in(&mut self, harvest: &Harvest, text: &Bytes) -> Parsed<()> {
         let mut last = None::<usize>;
+        let shreds_here = self.selection.inferred && !self.selection.shreds_units();
         for record in &harvest.records {
             if !self.wants_more() {
                 break;
+            }
+            // Neighbours are read in one run, which is far quicker.
+            let Stretch { shredder, presumed, .. } = &mut *self.stretch;
+            if shreds_here && record.leads > 0 && Range::is_empty(presumed) {
+                let (first, count) = (shredder.rows(), 1 + record.leads as usize);
+                shredder.push_elements(text, record.at, &record.outer, &harvest.dtd, count)?;
+                *presumed = first..shredder.rows();
             }
             let shred =
                 |shredder: &mut Shredder| shredder.push_element(text, record.at, &record.outer, &harvest.dtd);
@@ -261,8 +269,7 @@ impl<'p, 's> Replay<'p, 's> {
     fn verdicts(&self, site: Site, count: usize) -> Option<Vec<bool>> {
         let Records::Routes(routes) = &self.selection.records else { return None };
         let route = routes.first().filter(|_| self.selection.presumes && !site.expanded)?;
-        let (parent, tree) = (self.spine.marks.last()?, &self.spine.builder.tree);
-        let evaluator = Evaluator::new(View { local: tree, spine: 0, outer: tree }, &self.memory);
+        let (parent, evaluator) = (self.spine.marks.last()?, Evaluator::without_nodes(&self.memory));
         let may_nest = route.may_nest(|local| self.stretch.shredder.has_met_inside(local));
         route
             .verdicts(&evaluator, parent, self.survey)

@@ -60,8 +60,10 @@ impl Selector {
         let plain = selection.plain.as_ref().filter(|_| !self.replays);
         let mut columns = Vec::new();
         for (index, (column, cells)) in selection.columns.iter().zip(&mut rows.columns).enumerate() {
-            let taken = plain.map_or(Ok(None), |plain| plain.column(index, shred, !selection.inferred))?;
-            let node = taken.unwrap_or_else(|| cells.finish(&mut shred.sources));
+            let taken =
+                plain.map_or(Ok(None), |plain| plain.column(index, shred, !selection.inferred, cells));
+            let gathered = cells.finish(&mut shred.sources);
+            let node = taken?.unwrap_or(gathered);
             columns.push(shred::Node {
                 key: column.key.clone(),
                 derived: Some(Arc::clone(&column.derived)),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::paths::ROOT;
-use super::{Bounds, Node, Shred, Shredder};
+use super::{Bounds, Node, Run, Shred, Shredder};
 use crate::limits::LARGEST_CHUNK;
 use crate::xml::decoder::Decoder;
 use crate::xml::dtd::Dtd;
@@ -46,23 +46,40 @@ impl Shredder {
         if at > LARGEST_CHUNK {
             return self.push_element(&text.slice(at..), 0, outer, dtd);
         }
+        match self.push_elements(text, at, outer, dtd, 1)?.end {
+            Err(Fault::NeedsExpansion) => {
+                let (copy, _) = Decoder::trusting(Arc::clone(dtd)).expand(text, at)?;
+                self.push_element(&copy.into(), 0, outer, dtd)
+            }
+            end => end.map(|end| end - at),
+        }
+    }
+
+    /// The same for up to `rows` elements, as far as they have one name, are neighbours, and need no expansion.
+    pub fn push_elements(
+        &mut self,
+        text: &Bytes,
+        at: usize,
+        outer: &Scope,
+        dtd: &Arc<Dtd>,
+        rows: usize,
+    ) -> Parsed<Run> {
         self.read_from(text, dtd);
         let entry = self.entry(tag::element_name(text, at)?, outer);
         let mut decoder = self
             .trusting
             .take_if(|kept| Arc::ptr_eq(&kept.dtd, dtd))
             .unwrap_or_else(|| Decoder::trusting(Arc::clone(dtd)));
-        let end = self
-            .run(&mut decoder, text, at, entry, Bounds { depth: 0, horizon: 0, rows: 1, vouched: true })
-            .end;
-        let size = match end {
-            Err(Fault::NeedsExpansion) => {
-                self.push_element(&decoder.expand(text, at)?.0.into(), 0, outer, dtd)
-            }
-            _ => end.map(|end| end - at),
-        };
+        let run = self.run(
+            &mut decoder,
+            text,
+            at,
+            entry,
+            Bounds { depth: 0, horizon: usize::MAX, rows, vouched: true },
+        );
+        decoder.settle();
         self.trusting = Some(decoder);
-        size
+        Ok(run)
     }
 
     /// Adds a row that has only `text`, and if it is a record, its `kind`.

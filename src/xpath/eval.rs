@@ -1,5 +1,7 @@
 //! Evaluates [`Code`] over a [`View`].
 
+use std::borrow::Cow;
+
 use super::ast::{Arithmetic, Function, Type};
 use super::code::Code;
 use super::memory::{Kept, Memory};
@@ -31,6 +33,11 @@ impl<'t> Evaluator<'t> {
     pub fn new(view: View<'t>, memory: &'t Memory) -> Self {
         memory.forget_local();
         Self { view, columns: Vec::new(), memory }
+    }
+
+    /// For expressions that read no nodes.
+    pub fn without_nodes(memory: &'t Memory) -> Self {
+        Self::new(View { local: &memory.outer.tree, spine: 0, outer: &memory.outer.tree }, memory)
     }
 
     pub fn eval(&self, code: &'t Code, focus: Focus) -> Value<'t> {
@@ -91,6 +98,15 @@ impl<'t> Evaluator<'t> {
             Code::Call(Function::Last, _) => focus.size as f64,
             Code::Arithmetic(how, pair) => self.compute(*how, pair, focus),
             _ => self.eval(code, focus).number(self.view),
+        }
+    }
+
+    #[inline]
+    pub(super) fn string(&self, code: &'t Code, focus: Focus) -> Cow<'t, [u8]> {
+        match code {
+            Code::String(text) => (**text).into(),
+            Code::Column(index, _) if let Value::String(text) = &self.columns[*index] => text.clone(),
+            _ => self.eval(code, focus).into_string(self.view),
         }
     }
 

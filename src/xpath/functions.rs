@@ -15,7 +15,7 @@ impl<'t> Evaluator<'t> {
     pub(super) fn call(&self, function: Function, arguments: &'t [Code], focus: Focus) -> Value<'t> {
         let value = |index: usize| self.eval(&arguments[index], focus);
         let nodes = |index: usize| self.nodes(&arguments[index], focus);
-        let string = |index: usize| value(index).into_string(self.view);
+        let string = |index: usize| self.string(&arguments[index], focus);
         let number = |index: usize| self.number(&arguments[index], focus);
         let of_name = |part: fn(&Label) -> Cow<[u8]>| {
             Value::String(nodes(0).first().map(|&node| part(self.view.label(node))).unwrap_or_default())

@@ -63,6 +63,7 @@ struct Slot {
 }
 
 /// What one thread remembers while it reads one file.
+#[derive(Default)]
 pub struct Memory {
     pub outer: Arc<Outer>,
     slots: Vec<RefCell<Option<Slot>>>,

@@ -209,7 +209,9 @@ pub fn to_string(number: f64) -> String {
     match number {
         f64::INFINITY => "Infinity".into(),
         f64::NEG_INFINITY => "-Infinity".into(),
-        0.0 => "0".into(),
+        _ if number.abs() < 1e15 && number == number as i64 as f64 => {
+            itoa::Buffer::new().format(number as i64).into()
+        }
         _ => number.to_string(),
     }
 }
