@@ -13,7 +13,7 @@ use crate::xml::fault::{Fault, Parsed};
 use crate::xml::scope::Scope;
 use crate::xml::syntax::byte_at;
 use crate::xml::tag::{self, StartTag, too_deep};
-use crate::{Converter, Input, OnError, Options, Size};
+use crate::{Converter, Input, OnError, Options, Provenance, Size};
 
 /// Reads the element that `text` starts with, a construct at a time.
 fn element_end(decoder: &mut Decoder, text: &[u8]) -> Parsed<usize> {
@@ -80,11 +80,13 @@ pub fn dtd(data: &[u8]) {
 pub fn splitter(data: &[u8]) {
     let [flags, size, text @ ..] = data else { return };
     let record = [None, Some("r"), Some("/d/r"), Some("//r"), Some("/*/*[2]"), Some("r[@a='1']")];
+    let record = [&record[..], &[Some("r[position()<last()]"), Some("r[contains(a,'1')]")]].concat();
     let read = |threads: usize, chunk_size: u64| {
         let options = Options {
             record: record[usize::from(flags >> 2) % record.len()].map(str::to_owned),
             strict: flags & 1 == 1,
             on_error: (flags & 2 == 2).then_some(OnError::Skip),
+            with: Vec::from_iter((size & 32 == 32).then_some(Provenance::Xpath)),
             threads: Some(threads),
             chunk_size: Some(Size(chunk_size)),
             ..Options::default()
@@ -103,5 +105,16 @@ pub fn splitter(data: &[u8]) {
 pub fn xpath(data: &[u8]) {
     if let Ok(Err(error)) = str::from_utf8(data).map(crate::xpath::parse) {
         assert_eq!(error.kind(), crate::ErrorKind::Usage);
+    }
+}
+
+/// Our zstd frames hold what was put in, on every back end.
+pub fn codec(data: &[u8]) {
+    let [cut, times, rest @ ..] = data else { return };
+    let page = rest.repeat(1 + usize::from(times / 128) * usize::from(times % 128));
+    let (head, text) = page.split_at(usize::from(*cut).min(page.len()));
+    for (_, backend) in Backend::available() {
+        let frame = crate::write::compress_text(backend, &mut head.to_vec(), &[text]).unwrap();
+        assert!(zstd::bulk::decompress(&frame, page.len()).unwrap() == page);
     }
 }

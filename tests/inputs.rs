@@ -132,7 +132,7 @@ fn odd_keys_in_a_listing_are_told_from_files_and_from_bad_credentials() {
 
 #[test]
 fn a_dtd_that_is_found_by_its_name_has_its_modules_and_a_missing_one_is_noted() {
-    for id in ["https://example.org/dtd/v2.dtd?key=1", "C:\\dtds\\v2.dtd", "elsewhere/v2.dtd"] {
+    for id in ["https://example.org/dtd/v2.dtd?key=1", "C:\\dtds\\v2.dtd", "elsewhere%2Fv2.dtd"] {
         let scratch = Scratch::new();
         scratch.write("in.xml", format!("<!DOCTYPE d SYSTEM '{id}'><d><r a='1'/></d>"));
         let (_, summary) = scratch.convert(&["in.xml", "-r", "r"]);

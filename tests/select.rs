@@ -340,3 +340,10 @@ fn xpaths_count_skipped_siblings_and_need_only_the_start_of_a_file() {
 fn an_id_may_have_spaces_around_it() {
     assert_eq!(values("<t><k xml:id=' a '>1</k><r/></t>", "r", "id('a')"), json!([1]));
 }
+
+#[test]
+fn the_namespaces_in_the_footer_do_not_depend_on_the_plan() {
+    let xml = format!("<t xmlns:p='urn:p'><r xmlns:p='urn:o'/>{}</t>", "<r/>".repeat(9));
+    let table = convert(xml, &["-r", "r[position()<last()]"]);
+    assert_eq!(table.schema.metadata()["xml2parquet.namespaces"], r#"{"p":"urn:p"}"#);
+}

@@ -56,8 +56,8 @@ impl Neighbours {
     /// The text that a relative `system_id` names for the document at `document`, a path among these files.
     pub(super) fn find(&self, document: &str, system_id: &str) -> Result<Option<Bytes>> {
         let id = percent_decode_str(system_id).decode_utf8_lossy().replace('\\', "/");
-        let relative = !id.starts_with('/') && !id.contains(':');
-        let Some(path) = resolve(document, &id).filter(|_| relative) else { return Ok(None) };
+        let absolute = id.starts_with('/') || (id.contains(':') && id.contains('/'));
+        let Some(path) = resolve(document, &id).filter(|_| !absolute) else { return Ok(None) };
         let (fetch, known) = &mut *lock(&self.state);
         let text = known.entry(path).or_insert_with_key(|path| {
             let text = fetch(path).and_then(|bytes| bytes.map(|b| decode(b, self.encodings)).transpose());

@@ -79,8 +79,9 @@ pub fn is_tar_header(block: &[u8]) -> bool {
 }
 
 /// A tar without members is all zeros, as a file that was never written may be, so its name must tell.
-pub fn is_empty_tar(head: &[u8], name: &str) -> bool {
-    names_an_archive(name) && head.get(..TAR_HEADER).is_some_and(|block| block.iter().all(|&byte| byte == 0))
+pub fn is_empty_tar(head: &[u8], name: &str, was_compressed: bool) -> bool {
+    head.get(..TAR_HEADER).is_some_and(|block| block.iter().all(|&byte| byte == 0))
+        && (name.to_ascii_lowercase().ends_with(".tar") || (was_compressed && names_an_archive(name)))
 }
 
 impl Codec {

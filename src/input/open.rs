@@ -94,7 +94,8 @@ impl Entry {
     fn try_open(&mut self, settings: &Arc<Settings>) -> Result<Found> {
         let content = self.content.clone()?;
         let Decompressed { mut head, format, layers } = decompressed(&content, settings)?;
-        let format = if is_empty_tar(head.seen(), &self.origin.name) { Format::Tar } else { format };
+        let format =
+            if is_empty_tar(head.seen(), &self.origin.name, layers > 0) { Format::Tar } else { format };
         if format != Format::Text {
             return self
                 .open_archive(&content, Decompressed { head, format, layers }, settings)

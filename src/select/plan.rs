@@ -82,6 +82,8 @@ pub struct Selection {
     pub(super) slots: usize,
     /// One for each file.
     pub surveys: OnceLock<Vec<Survey>>,
+    /// Which plan is used depends on the input's size and cuts.
+    pub is_one_of_several: bool,
     /// There is a plan to go on to, and no pass has got through with this one yet.
     on_trial: AtomicBool,
     failed: AtomicBool,
@@ -137,7 +139,10 @@ impl Plans {
         }
         plans.extend(hopeful.map(|plan| Selection { outer: Arc::default(), only_nearby: true, ..plan }));
         plans.iter().skip(1).for_each(|plan| plan.on_trial.store(true, Ordering::Relaxed));
-        Ok(Self(plans.into_iter().rev().map(Arc::new).collect()))
+        let is_one_of_several = plans.len() > 1;
+        Ok(Self(
+            plans.into_iter().rev().map(|plan| Arc::new(Selection { is_one_of_several, ..plan })).collect(),
+        ))
     }
 
     /// The best that has not failed.
@@ -236,6 +241,7 @@ impl Selection {
             presumes,
             slots: binder.slots(),
             surveys: OnceLock::new(),
+            is_one_of_several: false,
             on_trial: AtomicBool::new(false),
             failed: AtomicBool::new(false),
             units,

@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::nearby::Harvest;
 use super::plan::{Records, Selection, Units};
-use super::records::Chain;
+use super::records::{Chain, Route};
 use super::rows::{Rows, shred_record};
 use super::spine::{Event, Mark, Spine, replay};
 use super::survey::Survey;
@@ -50,6 +50,8 @@ pub struct Replay<'p, 's> {
     spine: &'p mut Spine,
     rows: &'p mut Rows,
     stretch: &'p mut Stretch<'s>,
+    /// Set if the units' positions decide, and nothing inside them can be a record.
+    by_position: Option<&'p Route>,
     /// The depth of a unit that the walker has gone into for another table's sake.
     covered: Option<usize>,
     /// The last row has the same parent as the next would, and so the same columns.
@@ -105,8 +107,23 @@ impl<'p, 's> Replay<'p, 's> {
         let (log, site) = (stretch.log, stretch.site);
         stretch.xpaths = selection.locates.then(|| Xpaths::inside(stretch.open.iter().map(|open| open.0)));
         let memory = Memory::new(Arc::clone(&survey.outer), selection.slots);
-        let mut this =
-            Self { selection, survey, memory, spine, rows, stretch, covered: None, has_sibling: false };
+        let by_position = match &selection.records {
+            Records::Routes(routes) if selection.presumes => routes.first(),
+            _ => None,
+        };
+        let by_position =
+            by_position.filter(|route| !route.may_nest(|local| stretch.shredder.has_met_inside(local)));
+        let mut this = Self {
+            selection,
+            survey,
+            memory,
+            spine,
+            rows,
+            stretch,
+            by_position,
+            covered: None,
+            has_sibling: false,
+        };
         let read = this.reopen().and_then(|()| replay(log, site, |event, site| this.follow(event, site)));
         this.stretch.forget_presumed();
         read
@@ -209,14 +226,14 @@ impl<'p, 's> Replay<'p, 's> {
     /// Makes the rows of a harvest from `text`.
     fn bring_in(&mut self, harvest: &Harvest, text: &Bytes) -> Parsed<()> {
         let mut last = None::<usize>;
-        let shreds_here = self.selection.inferred && !self.selection.shreds_units();
+        let mut in_runs = self.selection.inferred && !self.selection.shreds_units();
         for record in &harvest.records {
             if !self.wants_more() {
                 break;
             }
             // Neighbours are read in one run, which is far quicker.
             let Stretch { shredder, presumed, .. } = &mut *self.stretch;
-            if shreds_here && record.leads > 0 && Range::is_empty(presumed) {
+            if in_runs && record.leads > 0 && Range::is_empty(presumed) {
                 let (first, count) = (shredder.rows(), 1 + record.leads as usize);
                 shredder.push_elements(text, record.at, &record.outer, &harvest.dtd, count)?;
                 *presumed = first..shredder.rows();
@@ -224,6 +241,8 @@ impl<'p, 's> Replay<'p, 's> {
             let shred =
                 |shredder: &mut Shredder| shredder.push_element(text, record.at, &record.outer, &harvest.dtd);
             if !self.stretch.start_row(self.selection, self.rows, (record.at, true), shred)? {
+                // Each that is left out would have the rest of its run read again.
+                in_runs = false;
                 continue;
             }
             let rows = &mut *self.rows;
@@ -267,14 +286,9 @@ impl<'p, 's> Replay<'p, 's> {
 
     /// Whether each of the next `count` units may be a record, if its position is all that it adds to the question.
     fn verdicts(&self, site: Site, count: usize) -> Option<Vec<bool>> {
-        let Records::Routes(routes) = &self.selection.records else { return None };
-        let route = routes.first().filter(|_| self.selection.presumes && !site.expanded)?;
-        let (parent, evaluator) = (self.spine.marks.last()?, Evaluator::without_nodes(&self.memory));
-        let may_nest = route.may_nest(|local| self.stretch.shredder.has_met_inside(local));
-        route
-            .verdicts(&evaluator, parent, self.survey)
-            .filter(|_| !may_nest)
-            .map(|all| all.take(count).collect())
+        let route = self.by_position.filter(|_| !site.expanded)?;
+        let evaluator = Evaluator::without_nodes(&self.memory);
+        route.verdicts(&evaluator, self.spine.marks.last()?, self.survey).map(|all| all.take(count).collect())
     }
 
     /// Makes a row like the last of the unit at `at`.

@@ -151,7 +151,12 @@ impl Walk<'_, '_> {
         self.undo = Some((at, self.walked.end.innermost().state.clone()));
         let (verdict, foreign) = self.judge(tag, at);
         self.walker.outline.places[place].foreign |= foreign;
-        if !verdict.tables.is_empty() {
+        // The first unit differs from plan to plan, and the root does not.
+        let is_steady = || {
+            self.walked.end.depth() == 0
+                && self.walker.setup.selections().any(|(_, own)| own.is_one_of_several)
+        };
+        if !verdict.tables.is_empty() || is_steady() {
             self.walker.outline.scope.get_or_insert_with(|| tag.scope.clone());
         }
         let parent = self.walked.end.innermost().clone();

@@ -84,7 +84,10 @@ impl Walk<'_, '_> {
             }
             (_, Fault::Overexpanded | Fault::NeedsExpansion) => (start, self.decoder.limits.overexpanded()),
         };
-        if error.advice().is_none() && !self.walker.setup.skip && self.walked.end.depth() > 0 {
+        if error.advice().is_none()
+            && !self.walker.setup.skip
+            && (self.walked.end.depth() > 0 || self.walked.log.is_some())
+        {
             error = error.advise(WAY_OUT);
         }
         self.walked.flaws.push(Flaw { error, at, dropped });

@@ -15,6 +15,8 @@ mod target;
 #[cfg(test)]
 mod tests;
 
+#[cfg(fuzzing)]
+pub use codec::compress_text;
 pub use file::ParquetFile;
 pub use layout::{Layout, WriteSettings};
 pub use repair::{Stored, repair};

@@ -283,6 +283,14 @@ fn a_tar_may_be_empty_or_have_old_folders_and_pax_times() {
 }
 
 #[test]
+fn zeros_do_not_pass_for_an_empty_archive_of_another_kind() {
+    for name in ["a.zip", "a.7z", "a.tar.gz"] {
+        let outcomes = read_all(&catalog(Input::bytes(name, vec![0; 4096]), &with_threads(1)));
+        assert!(outcomes == [(name.into(), vec![0; 4096], None)]);
+    }
+}
+
+#[test]
 fn the_first_copy_of_a_dtd_applies_and_later_ones_are_noted() {
     let files: Files = &[("a.xml", b"<a/>"), ("s.dtd", b"old"), ("s.dtd", b"new"), ("t.dtd", b"")];
     let catalog = catalog(Input::bytes("in", tar(files)), &with_threads(1));

@@ -129,8 +129,9 @@ impl Reader<'_> {
         }
         // Its modules are looked for from where it was found.
         let find = |id: &str| Some((Rc::from(id), (self.settings.load)(id).transpose()?));
-        let last_segment =
-            system_id.split(['?', '#']).next().and_then(|path| path.rsplit(['/', '\\']).next());
+        let path =
+            system_id.split(['?', '#']).next().unwrap_or_default().replace("%2F", "/").replace("%2f", "/");
+        let last_segment = path.rsplit(['/', '\\']).next();
         let source = find(&system_id)
             .or_else(|| find(last_segment?))
             .map(|(id, bytes)| match bytes {
