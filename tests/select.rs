@@ -347,3 +347,9 @@ fn the_namespaces_in_the_footer_do_not_depend_on_the_plan() {
     let table = convert(xml, &["-r", "r[position()<last()]"]);
     assert_eq!(table.schema.metadata()["xml2parquet.namespaces"], r#"{"p":"urn:p"}"#);
 }
+
+#[test]
+fn a_fault_is_placed_exactly_though_its_document_was_one_unit() {
+    let xml = "<!DOCTYPE t [<!ENTITY e '<r/>'>]><t>&e;<r/>\n<r/>\n<r><x></r></t>";
+    refuse(xml, &["-r", "r[last()]"]).says(&["line 3", "expected </x>"]);
+}

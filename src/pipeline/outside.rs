@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::pass::{Flow, Pass};
 use crate::error::{Error, ErrorKind, Result};
 use crate::select::{Surveyor, Units};
-use crate::split::{Context, Setup};
+use crate::split::{Chunk, Context, Setup};
 use crate::threads::lock;
 
 /// For each file, places between pieces with their exact contexts, which hold counts that cannot be guessed.
@@ -71,10 +71,14 @@ impl Pass<'_> {
         if self.must_start_over() { Err(Error::data("the XPaths need another plan")) } else { Ok(()) }
     }
 
-    /// A plan that may only reap leaves all that is amiss to the next, which can tell what it is.
-    pub(super) fn note_failure(&self, error: &Error) {
-        let hopeful = self.parser.setup.selections().filter(|(_, selection)| selection.only_nearby);
-        hopeful.filter(|_| error.kind() == ErrorKind::Data).for_each(|(_, selection)| selection.give_up());
+    /// Leaves bad data in `chunk` to the next plan, if that can say more of it. A plan that may only reap cannot tell
+    /// what is amiss, and a fault in a unit whose entities are written out is placed at the unit's start.
+    pub(super) fn note_failure(&self, error: &Error, chunk: &Chunk) {
+        let has_entities = chunk.parts.iter().any(|part| !part.walked.end.dtd.entities.is_empty());
+        let vague = self.parser.setup.selections().filter(|(_, selection)| {
+            selection.only_nearby || (has_entities && !matches!(selection.units, Units::Records))
+        });
+        vague.filter(|_| error.kind() == ErrorKind::Data).for_each(|(_, selection)| selection.give_up());
     }
 
     pub(super) fn must_start_over(&self) -> bool {

@@ -210,7 +210,7 @@ impl Pass<'_> {
             let Some(mut chunk) = verify(self, fed) else { continue };
             self.check_selections(0)?;
             if let Err(error) = self.accept(&mut chunk) {
-                self.note_failure(&error);
+                self.note_failure(&error, &chunk);
                 // A feed cannot be read again, so the rows before the fault are still taken.
                 if self.start.stop.is_some() {
                     let observed = std::mem::take(&mut chunk.observed);
