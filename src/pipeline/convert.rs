@@ -6,8 +6,9 @@ use std::time::Instant;
 
 use super::Run;
 use super::assemble::Assembler;
-use super::pass::{Flow, Pass, Totals};
+use super::pass::{Flow, Pass};
 use super::rows::Recipe;
+use super::totals::Totals;
 use super::writer::{Lane, Stage, Writer};
 use crate::dataset::is_dataset;
 use crate::error::{Error, ErrorKind, Result};

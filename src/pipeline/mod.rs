@@ -31,6 +31,7 @@ mod spread;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod totals;
 #[cfg(feature = "validate")]
 mod validation;
 mod workers;

@@ -1,6 +1,7 @@
 //! The report on a pass: what was read, and what its caller should know.
 
-use super::pass::{Pass, Totals};
+use super::pass::Pass;
+use super::totals::Totals;
 use crate::report::{FileReport, Report};
 use crate::schema::Plan;
 use crate::store::without_secrets;

@@ -1,25 +1,19 @@
 //! One pass over the input: takes the workers' chunks in order, and verifies what each assumed.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::BytesMut;
-use indexmap::IndexSet;
-use serde::{Deserialize, Serialize};
 
 use super::Run;
 use super::feed::{self, Fed, Span, Start};
 use super::parser::Parser;
+use super::totals::{SKIPPED_SHOWN, Totals};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::FREE_INPUT_EXPANSION;
 use crate::position::Extent;
 use crate::report::Progress;
 use crate::schema::{Filler, Observed};
-use crate::split::{Choice, Chunk, Outline, Part, Piece, Setup, Trail};
-use crate::xml::departure::Departures;
-
-/// How many skipped records, or missing DTDs, get a note.
-pub const SKIPPED_SHOWN: usize = 3;
+use crate::split::{Choice, Chunk, Part, Piece, Setup, Trail};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flow {
@@ -29,35 +23,6 @@ pub enum Flow {
 
 /// Takes each verified chunk, with the totals that include it.
 pub type Consumer<'c> = dyn FnMut(Chunk, &Totals) -> Result<Flow> + 'c;
-
-/// What a pass has read so far. A distributed run adds up those of its tasks.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Totals {
-    /// One for each table.
-    pub observed: Vec<Observed>,
-    /// For each table, the records that a dataset's earlier loads gave it; empty if there is no dataset.
-    pub earlier_records: Vec<u64>,
-    pub outline: Outline,
-    pub departures: Departures,
-    pub rows: u64,
-    pub skipped: u64,
-    /// Of XML.
-    pub bytes: u64,
-    /// Files and archive members that were read to their end.
-    pub files: u64,
-    /// The name of each file's first root.
-    pub roots: IndexSet<Arc<str>>,
-    /// The system ids of the first few DTDs that were not found.
-    pub missing_dtds: IndexSet<String>,
-    /// For each of the catalog's sources.
-    pub source_rows: Vec<u64>,
-    /// The sources that were skipped, whole or in part, since they could not be fetched; and why.
-    pub unfetched: BTreeMap<usize, Error>,
-    /// The first few errors that were skipped.
-    pub first_skipped: Vec<Error>,
-    /// The input was read to its end.
-    pub complete: bool,
-}
 
 pub struct Pass<'r> {
     pub run: &'r Run,
@@ -90,16 +55,6 @@ struct Carry {
     size: usize,
     /// The size at which parsing last failed. Waiting for twice that keeps a huge record linear.
     tried: usize,
-}
-
-impl Totals {
-    pub fn miss_dtds<'i>(&mut self, ids: impl IntoIterator<Item = &'i String>) {
-        for id in ids {
-            if self.missing_dtds.len() < SKIPPED_SHOWN && !self.missing_dtds.contains(id) {
-                self.missing_dtds.insert(id.clone());
-            }
-        }
-    }
 }
 
 impl Run {

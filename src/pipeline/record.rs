@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::Run;
-use super::pass::{Flow, Pass, Totals};
+use super::pass::{Flow, Pass};
+use super::totals::Totals;
 use crate::error::{Error, ErrorKind, Result, closest};
 use crate::job::Job;
 use crate::options::Empty;

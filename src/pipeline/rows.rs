@@ -7,7 +7,8 @@ use arrow_array::StringArray;
 use foldhash::HashSet;
 
 use super::notes::some_of;
-use super::pass::{Pass, Totals};
+use super::pass::Pass;
+use super::totals::Totals;
 use crate::error::{Error, Result, closest};
 use crate::job::Job;
 use crate::options::{PinnedSchema, Provenance};

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Run;
-use super::pass::{Flow, Pass, Totals};
+use super::pass::{Flow, Pass};
 use super::record::{SAMPLE, expect_roots};
+use super::totals::Totals;
 use crate::error::{Error, Result};
 use crate::job::Job;
 use crate::report::Report;

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::input::{Address, Source};
 use crate::options::Options;
 use crate::pipeline::Run;
-use crate::pipeline::pass::{Pass, SKIPPED_SHOWN, Totals, too_many_errors};
+use crate::pipeline::pass::{Pass, too_many_errors};
 use crate::split::Outline;
 
 /// What opening a file costs, in bytes that could be read meanwhile.
@@ -212,39 +212,5 @@ impl Pass<'_> {
             (Some(most), Some(first)) if totals.skipped > most => Err(too_many_errors(first.clone(), most)),
             _ => Ok(()),
         }
-    }
-}
-
-impl Totals {
-    /// Adds all but the outline of `later`, whose sources start at `first_source`.
-    fn add(&mut self, later: Self, first_source: usize) {
-        let Self {
-            observed,
-            earlier_records: _,
-            unfetched: _,
-            outline: _,
-            departures,
-            rows,
-            skipped,
-            bytes,
-            files,
-            roots,
-            missing_dtds,
-            source_rows,
-            first_skipped,
-            complete,
-        } = later;
-        self.observed.iter_mut().zip(observed).for_each(|(total, observed)| total.merge(observed));
-        self.departures.add(&departures);
-        self.rows += rows;
-        self.skipped += skipped;
-        self.bytes += bytes;
-        self.files += files;
-        self.roots.extend(roots);
-        self.miss_dtds(&missing_dtds);
-        self.source_rows[first_source..].iter_mut().zip(source_rows).for_each(|(total, rows)| *total += rows);
-        self.first_skipped.extend(first_skipped);
-        self.first_skipped.truncate(SKIPPED_SHOWN);
-        self.complete = complete;
     }
 }
