@@ -244,7 +244,7 @@ def main() -> None:
         "--sizes", type=float, nargs="+", default=[0.01, 100, 2000], help="for interfaces, in MB"
     )
     parser.add_argument("--runs", type=int, default=3, help="of which the fastest counts")
-    given = parser.parse_args()
+    given = parser.parse_intermixed_args()
     for suite in [given.suite] if given.suite else suites:
         with tempfile.TemporaryDirectory() as scratch:
             size, *sizes = (int(megabytes * 1e6) for megabytes in (given.megabytes, *given.sizes))
