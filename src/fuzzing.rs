@@ -79,8 +79,16 @@ pub fn dtd(data: &[u8]) {
 /// Small chunks on two threads give the rows, or the error, of one chunk on one.
 pub fn splitter(data: &[u8]) {
     let [flags, size, text @ ..] = data else { return };
-    let record = [None, Some("r"), Some("/d/r"), Some("//r"), Some("/*/*[2]"), Some("r[@a='1']")];
-    let record = [&record[..], &[Some("r[position()<last()]"), Some("r[contains(a,'1')]")]].concat();
+    let record = [
+        None,
+        Some("r"),
+        Some("/d/r"),
+        Some("//r"),
+        Some("/*/*[2]"),
+        Some("r[@a='1']"),
+        Some("r[position()<last()]"),
+        Some("r[contains(a,'1')]"),
+    ];
     let read = |threads: usize, chunk_size: u64| {
         let options = Options {
             record: record[usize::from(flags >> 2) % record.len()].map(str::to_owned),

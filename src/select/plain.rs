@@ -45,14 +45,16 @@ impl Source {
 impl Plain {
     /// `None` if some XPath reads more than paths. With `inferred`, the record's own fields are kept too.
     pub fn new(columns: &[Column], pairs: &[Pairs], inferred: bool) -> Option<Self> {
-        let below = |code: &Code| PlainPath::new(code).filter(|path| path.ups == 0);
         let of_pairs = |pairs: &Pairs| {
-            let path = |code: &Code| below(code).filter(|path| !path.counted).map(|path| path.keys);
+            let path = |code: &Code| {
+                PlainPath::new(code).filter(|path| path.ups == 0 && !path.counted).map(|path| path.keys)
+            };
             let is_own_list = inferred && pairs.keys[0].namespace.is_none();
             Some([path(&pairs.key)?, path(&pairs.value)?]).filter(|_| is_own_list)
         };
         let of_column = |Column { code, .. }: &Column| {
-            let source = Scalar::new(code).map(Source::Computed).or_else(|| below(code).map(Source::Nodes));
+            let source =
+                Scalar::new(code).map(Source::Computed).or_else(|| PlainPath::new(code).map(Source::Nodes));
             source.filter(|source| source.paths().iter().all(|path| path.ups == 0 && !path.keys.is_empty()))
         };
         Some(Self {

@@ -138,11 +138,11 @@ impl Plans {
             plans.splice(0..0, last_resort);
         }
         plans.extend(hopeful.map(|plan| Selection { outer: Arc::default(), only_nearby: true, ..plan }));
-        plans.iter().skip(1).for_each(|plan| plan.on_trial.store(true, Ordering::Relaxed));
         let is_one_of_several = plans.len() > 1;
-        Ok(Self(
-            plans.into_iter().rev().map(|plan| Arc::new(Selection { is_one_of_several, ..plan })).collect(),
-        ))
+        let rank = |(index, plan): (usize, Selection)| {
+            Arc::new(Selection { is_one_of_several, on_trial: AtomicBool::new(index > 0), ..plan })
+        };
+        Ok(Self(plans.into_iter().enumerate().rev().map(rank).collect()))
     }
 
     /// The best that has not failed.

@@ -62,6 +62,7 @@ impl Selector {
         for (index, (column, cells)) in selection.columns.iter().zip(&mut rows.columns).enumerate() {
             let taken =
                 plain.map_or(Ok(None), |plain| plain.column(index, shred, !selection.inferred, cells));
+            // Even if the chunk is to be walked again, so that no cell is left over.
             let gathered = cells.finish(&mut shred.sources);
             let node = taken?.unwrap_or(gathered);
             columns.push(shred::Node {
