@@ -230,8 +230,9 @@ impl Job {
 
     /// For reading the rows that `record` selects.
     pub fn setup(&self, record: &str) -> Result<Setup> {
-        let (mut pattern, (expr, selection)) = (Pattern::new(self.prefixes.clone()), self.selection(record)?);
-        pattern.add(0, &expr, selection.as_ref().map_or(&Units::Records, |selection| &selection.units));
+        let (mut pattern, (expr, selection)) = (Pattern::default(), self.selection(record)?);
+        let units = selection.as_ref().map_or(&Units::Records, |selection| &selection.units);
+        pattern.add(0, &expr, units, &self.prefixes);
         let declared = match (self.declared(record)?, &selection) {
             (Some(declared), Some(selection)) => selection.amend(&declared)?.map(Arc::new),
             (declared, _) => declared,

@@ -34,15 +34,11 @@ impl Job {
 
     /// For reading several tables at once, each by its job and record.
     pub fn setup_of(&self, tables: &[(&Self, &str)]) -> Result<Setup> {
-        let prefixes = tables.iter().flat_map(|(job, _)| job.prefixes.clone());
-        let (mut pattern, mut all) = (Pattern::new(prefixes.collect()), Vec::new());
+        let (mut pattern, mut all) = (Pattern::default(), Vec::new());
         for (index, (job, record)) in tables.iter().enumerate() {
             let (expr, selection) = job.selection(record)?;
-            pattern.add(
-                index,
-                &expr,
-                selection.as_ref().map_or(&Units::Records, |selection| &selection.units),
-            );
+            let units = selection.as_ref().map_or(&Units::Records, |selection| &selection.units);
+            pattern.add(index, &expr, units, &job.prefixes);
             all.extend(job.setup(record)?.tables);
         }
         Ok(Setup { tables: all, ..self.setup_without_rows(pattern) })

@@ -1,13 +1,17 @@
 //! Gathers what an expression selects into a column like those of the shredder.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 use super::nearby::{Cell, Harvest};
 use crate::limits::LARGEST_CHUNK;
-use crate::shred::{self, ShredSettings, Shredder, Source};
+use crate::shred::{self, ShredSettings, Shredder, Sighting, Source};
+use crate::xml::dtd::Dtd;
 use crate::xml::fault::{Fault, Parsed};
-use crate::xpath::tree::{Node, View};
-use crate::xpath::value::{self, Value};
+use crate::xml::scope::Scope;
+use crate::xpath::tree::View;
+use crate::xpath::value::Value;
 
 /// Each occurrence is a row of a shredder of its own.
 pub struct Cells {
@@ -17,12 +21,6 @@ pub struct Cells {
     bytes: usize,
     /// The occurrences and the bytes before the last value.
     before_last: (usize, usize),
-}
-
-/// Makes a row of the element or document at `node`, and gives its size; `None` for other nodes.
-pub fn shred_element(shredder: &mut Shredder, view: View, node: Node) -> Option<Parsed<usize>> {
-    view.written(node)
-        .map(|(written, (text, dtd))| shredder.push_element(text, written.at, &written.scope, dtd))
 }
 
 /// Refuses to let `total` grow past what one chunk's column holds.
@@ -70,30 +68,36 @@ impl Cells {
         self.before_last = (self.occurrences.len(), self.bytes);
         cells.iter().try_for_each(|cell| match cell {
             Cell::Text(range) => self.add_text(owner, &harvest.text[range.clone()]),
-            Cell::Element(at, outer) => {
-                let size = self.shredder.push_element(text, *at, outer, &harvest.dtd)?;
-                self.own_last_row(owner);
-                charge(&mut self.bytes, size)
+            Cell::Element(Sighting { at, spelling }) => {
+                self.add_element(owner, text, *at as usize, harvest.outer(*spelling), &harvest.dtd)
             }
         })
+    }
+
+    /// Gives `owner` the element at `at`, which stands in `outer`.
+    pub fn add_element(
+        &mut self,
+        owner: u32,
+        text: &Bytes,
+        at: usize,
+        outer: &Scope,
+        dtd: &Arc<Dtd>,
+    ) -> Parsed<()> {
+        let size = self.shredder.push_element(text, at, outer, dtd)?;
+        self.own_last_row(owner);
+        charge(&mut self.bytes, size)
     }
 
     pub fn add(&mut self, owner: u32, value: &Value, view: View) -> Parsed<()> {
         self.before_last = (self.occurrences.len(), self.bytes);
         match value {
-            Value::Nodes(nodes) => {
-                nodes.iter().try_for_each(|&node| match shred_element(&mut self.shredder, view, node) {
-                    Some(size) => size.and_then(|size| {
-                        self.own_last_row(owner);
-                        charge(&mut self.bytes, size)
-                    }),
-                    None => self.add_text(owner, view.value(node)),
-                })
-            }
-            Value::Number(number) if number.is_nan() => Ok(()),
-            Value::Number(number) => self.add_text(owner, value::to_string(*number).as_bytes()),
-            Value::Boolean(truth) => self.add_text(owner, if *truth { b"true" } else { b"false" }),
-            Value::String(text) => self.add_text(owner, text),
+            Value::Nodes(nodes) => nodes.iter().try_for_each(|&node| match view.written(node) {
+                Some((written, (text, dtd))) => {
+                    self.add_element(owner, text, written.at, &written.scope, dtd)
+                }
+                None => self.add_text(owner, view.value(node)),
+            }),
+            scalar => scalar.as_cell().map_or(Ok(()), |text| self.add_text(owner, &text)),
         }
     }
 

@@ -4,9 +4,9 @@
 //! replayed: each unit is read into a small tree, and the expressions are evaluated there. What they need
 //! from outside the units comes from a *survey*, an earlier pass that keeps just that.
 
+mod batch;
 mod cells;
 mod columns;
-mod filter;
 mod nearby;
 mod pairs;
 mod path;
@@ -16,7 +16,6 @@ mod records;
 mod replay;
 mod request;
 mod rows;
-mod scalar;
 mod selector;
 mod spine;
 mod survey;

@@ -1,24 +1,28 @@
-//! Predicates and columns whose XPaths are plain paths from a record, or from an ancestor near it.
+//! Records and columns whose XPaths stay within a unit, or within an ancestor near it.
 //!
 //! They are answered from the columns of a shredder that has read those elements whole, so no tree is built.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::filter::{Answers, Filter};
-use super::path::PlainPath;
+use super::batch::{self, Batch, Item, Needs};
 use crate::shred::{Found, Sighting};
 use crate::xml::dtd::Dtd;
-use crate::xml::name::Key;
 use crate::xml::scope::Scope;
 use crate::xpath::code::Code;
-use crate::xpath::{Evaluator, Memory, value};
 
 pub struct Nearby {
-    /// Those of the columns, and then those of the filter.
-    paths: Vec<PlainPath>,
-    columns: usize,
-    filter: Filter,
+    /// `None` if the units are the records.
+    within: Option<Within>,
+    columns: Vec<Option<Code>>,
+    /// The local names of the elements whose places it needs.
+    pub sought: Vec<Box<str>>,
+}
+
+/// How the records are found from a unit that has no namesake inside it.
+pub struct Within {
+    pub predicates: Vec<Code>,
+    pub path: Code,
 }
 
 /// The records in a stretch of text, with what their columns select.
@@ -30,15 +34,15 @@ pub struct Harvest {
     pub(super) cells: Vec<Cell>,
     pub(super) text: Vec<u8>,
     pub(super) dtd: Arc<Dtd>,
+    /// What is in force around the elements of each spelling that it refers to.
+    outers: Vec<Option<Scope>>,
 }
 
 #[derive(Debug)]
 pub struct Reaped {
     pub at: usize,
-    /// What is in force around it.
-    pub outer: Scope,
     pub spelling: u32,
-    /// So many of the next elements on its path are records too.
+    /// So many of the next elements on its path are the next records.
     pub(super) leads: u32,
     /// Where its columns start in the spans.
     pub(super) spans: usize,
@@ -47,159 +51,95 @@ pub struct Reaped {
 #[derive(Debug)]
 pub(super) enum Cell {
     Text(Range<usize>),
-    Element(usize, Scope),
-}
-
-/// Follows one path from each record, in document order.
-struct Follower<'s> {
-    /// The record's path and those above it, up to the one that the steps start from.
-    climb: Vec<Found<'s>>,
-    steps: Vec<Step<'s>>,
-    /// The path that the steps lead to, if it has occurred.
-    end: Option<Found<'s>>,
-    /// The last occurrence that it started from, and the nodes that it came to.
-    last: Option<(u32, Range<u32>)>,
-}
-
-/// The children that have one local name, each with the first of its occurrences that has not been passed.
-struct Step<'s> {
-    own: Option<(Found<'s>, u32)>,
-    /// In another namespace. Whether they match depends on how they are spelled.
-    namesakes: Vec<(Found<'s>, u32)>,
+    Element(Sighting),
 }
 
 impl Nearby {
-    /// `None` if an expression reads more than such paths.
-    pub fn new<'c>(columns: impl Iterator<Item = &'c Code>, predicates: &[Code]) -> Option<Self> {
-        let mut paths: Vec<_> = columns.map(PlainPath::new).collect::<Option<_>>()?;
-        let columns = paths.len();
-        let filter = Filter::new(predicates, &mut paths)?;
-        paths.iter().all(|path| !path.keys.is_empty()).then_some(Self { paths, columns, filter })
+    /// `None` if a batch cannot evaluate some expression.
+    pub fn new<'c>(within: Option<Within>, columns: impl Iterator<Item = &'c Code>) -> Option<Self> {
+        let mut needs = Needs::default();
+        let columns =
+            columns.map(|code| needs.column(code).map(|()| Some(code.clone()))).collect::<Option<_>>()?;
+        if let Some(Within { predicates, path }) = &within {
+            predicates.iter().chain([path]).try_for_each(|code| needs.other(code))?;
+        }
+        Some(Self { within, columns, sought: needs.sought })
     }
 
-    pub fn filters(&self) -> bool {
-        self.paths.len() > self.columns
+    /// Whether the walker's matches are only the outermost elements that may hold records.
+    pub fn searches(&self) -> bool {
+        self.within.is_some()
     }
 
-    /// The local names of the elements that columns may take whole.
-    pub fn sought(&self) -> impl Iterator<Item = &str> {
-        let taken = self.paths[..self.columns].iter().filter(|path| !path.counted);
-        taken.filter_map(|path| path.keys.last()).filter(|key| !key.attribute).map(|key| &*key.local)
-    }
-
-    /// Adds those of the `candidates`, which are occurrences of `found`, that pass the filter.
-    /// `None` if the columns do not tell.
-    pub fn reap(
-        &self,
-        found: Found,
-        candidates: impl Iterator<Item = u32>,
-        harvest: &mut Harvest,
-    ) -> Option<()> {
-        let mut followers: Vec<_> =
-            self.paths.iter().map(|path| Follower::new(found, path)).collect::<Option<_>>()?;
-        // For each column, the nodes that it last selected and their cells.
-        let mut latest = vec![None; self.columns];
-        let (memory, first, mut kept) = (Memory::default(), harvest.records.len(), Vec::new());
-        let mut evaluator = Evaluator::without_nodes(&memory);
-        for record in candidates {
-            if !self.filter.holds(&mut (&mut followers[..], record), &mut evaluator)? {
-                continue;
-            }
-            harvest.add_record(found, record);
-            kept.push(record);
-            for ((follower, path), latest) in followers.iter_mut().zip(&self.paths).zip(&mut latest) {
-                let nodes = follower.nodes(record)?;
-                let cells = match latest.take() {
-                    Some((same, cells)) if same == nodes => cells,
-                    _ => harvest.add_cells(follower.end, nodes.clone(), path.counted),
-                };
-                harvest.spans.push(Range::clone(&cells));
-                *latest = Some((nodes, cells));
+    /// Adds the records of the `units`, which are occurrences of `found`. `None` if the columns do not tell.
+    pub fn reap(&self, found: Found, units: &[u32], harvest: &mut Harvest) -> Option<()> {
+        let mut batch = Batch::new(found);
+        let mut records: Vec<_> = units.iter().map(|&unit| Item::new(found, unit)).collect();
+        if let Some(Within { predicates, path }) = &self.within {
+            records = batch.select(records, predicates, path)?;
+        }
+        batch.evaluate(&records, &self.columns)?;
+        let streaks = records.chunk_by(|a, b| a.path == b.path && a.occurrence + 1 == b.occurrence);
+        let leads = streaks.flat_map(|streak| (0..streak.len() as u32).rev());
+        harvest.records.reserve(records.len());
+        for (row, (&record, leads)) in records.iter().zip(leads).enumerate() {
+            harvest.add_record(batch.found(record), record.occurrence, leads)?;
+            for column in 0..self.columns.len() {
+                let (first, above) =
+                    (harvest.cells.len(), harvest.spans.len().wrapping_sub(self.columns.len()));
+                if batch.repeats(column, row) {
+                    harvest.spans.extend_from_within(above..=above);
+                } else {
+                    batch.cells(column, row, |cell| harvest.add_cell(cell))?;
+                    harvest.spans.push(first..harvest.cells.len());
+                    // Rows that select overlapping sets could fill any memory.
+                    (harvest.cells.len() + harvest.text.len() / 16 <= self.columns.len() * batch.most)
+                        .then_some(())?;
+                }
             }
         }
-        let leads = kept.chunk_by(|a, b| a + 1 == *b).flat_map(|streak| (0..streak.len() as u32).rev());
-        harvest.records[first..].iter_mut().zip(leads).for_each(|(record, leads)| record.leads = leads);
         Some(())
-    }
-}
-
-impl<'s> Answers<'s> for (&mut [Follower<'s>], u32) {
-    fn count(&mut self, path: usize) -> Option<usize> {
-        Some(self.0[path].nodes(self.1)?.len())
-    }
-
-    fn texts(&mut self, path: usize) -> Option<impl Iterator<Item = Option<&'s [u8]>>> {
-        let end = self.0[path].end;
-        Some(self.0[path].nodes(self.1)?.map(move |node| end?.leaf_text(node)))
-    }
-}
-
-impl<'s> Follower<'s> {
-    /// `None` if the path climbs above what was shredded.
-    fn new(records: Found<'s>, path: &PlainPath) -> Option<Self> {
-        let climb: Vec<_> =
-            std::iter::successors(Some(records), |found| found.parent()).take(path.ups + 1).collect();
-        let mut end = Some(*climb.get(path.ups)?);
-        let step = |key: &Key| {
-            let named = || {
-                let below = end.into_iter().flat_map(Found::below);
-                below.filter(|child| child.key().attribute == key.attribute && child.key().local == key.local)
-            };
-            let own = named().find(|child| child.key() == key);
-            let namesakes = named().filter(|child| !key.attribute && child.key() != key);
-            let namesakes = namesakes.map(|child| (child, 0)).collect();
-            end = own;
-            Step { own: own.map(|own| (own, 0)), namesakes }
-        };
-        let steps = path.keys.iter().map(step).collect();
-        Some(Self { climb, steps, end, last: None })
-    }
-
-    /// The occurrences of `end` that `record` leads to; `None` if that is in doubt.
-    fn nodes(&mut self, record: u32) -> Option<Range<u32>> {
-        let start = self.climb[..self.climb.len() - 1].iter().fold(record, |at, found| found.owner(at));
-        if let Some((_, nodes)) = self.last.as_ref().filter(|(last, _)| *last == start) {
-            return Some(nodes.clone());
-        }
-        let mut nodes = start..start + 1;
-        for Step { own, namesakes } in &mut self.steps {
-            namesakes.iter_mut().all(|(found, next)| found.owned_by(&nodes, next).is_empty()).then_some(())?;
-            nodes = own.as_mut().map_or(0..0, |(found, next)| found.owned_by(&nodes, next));
-        }
-        Some(self.last.insert((start, nodes)).1.clone())
     }
 }
 
 impl Harvest {
     pub fn new(dtd: &Arc<Dtd>) -> Self {
-        let dtd = Arc::clone(dtd);
-        Self { records: Vec::new(), spans: Vec::new(), cells: Vec::new(), text: Vec::new(), dtd }
+        let (dtd, outers) = (Arc::clone(dtd), Vec::new());
+        Self { records: Vec::new(), spans: Vec::new(), cells: Vec::new(), text: Vec::new(), dtd, outers }
     }
 
-    pub fn add_record(&mut self, found: Found, occurrence: u32) {
-        let Sighting { at, spelling } = found.sightings()[occurrence as usize];
-        let outer = found.spelling(spelling).outer().clone();
-        self.records.push(Reaped { at: at as usize, outer, spelling, leads: 0, spans: self.spans.len() });
+    /// What is in force around a record or a cell.
+    pub fn outer(&self, spelling: u32) -> &Scope {
+        self.outers[spelling as usize].as_ref().expect("it was noted with the element")
     }
 
-    fn add_cells(&mut self, found: Option<Found>, nodes: Range<u32>, counted: bool) -> Range<usize> {
-        let first = self.cells.len();
-        match found {
-            _ if counted => self.add_text(value::to_string(nodes.len() as f64).as_bytes()),
-            Some(found) if found.below().next().is_none() => {
-                nodes.filter_map(|node| found.leaf_text(node)).for_each(|text| self.add_text(text));
-            }
-            Some(found) => self.cells.extend(nodes.map(|node| {
-                let Sighting { at, spelling } = found.sightings()[node as usize];
-                Cell::Element(at as usize, found.spelling(spelling).outer().clone())
-            })),
-            None => {}
+    #[inline]
+    fn sighting(&mut self, found: Found, occurrence: u32) -> Option<Sighting> {
+        let sighting = found.sighting(occurrence)?;
+        let index = sighting.spelling as usize;
+        if index >= self.outers.len() {
+            self.outers.resize(index + 1, None);
         }
-        first..self.cells.len()
+        self.outers[index].get_or_insert_with(|| found.spelling(sighting.spelling).outer().clone());
+        Some(sighting)
     }
 
-    fn add_text(&mut self, text: &[u8]) {
-        self.cells.push(Cell::Text(self.text.len()..self.text.len() + text.len()));
-        self.text.extend_from_slice(text);
+    #[inline]
+    pub fn add_record(&mut self, found: Found, occurrence: u32, leads: u32) -> Option<()> {
+        let Sighting { at, spelling } = self.sighting(found, occurrence)?;
+        self.records.push(Reaped { at: at as usize, spelling, leads, spans: self.spans.len() });
+        Some(())
+    }
+
+    fn add_cell(&mut self, cell: batch::Cell) -> Option<()> {
+        let cell = match cell {
+            batch::Cell::Element(found, occurrence) => Cell::Element(self.sighting(found, occurrence)?),
+            batch::Cell::Text(text) => {
+                self.text.extend_from_slice(&text);
+                Cell::Text(self.text.len() - text.len()..self.text.len())
+            }
+        };
+        self.cells.push(cell);
+        Some(())
     }
 }

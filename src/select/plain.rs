@@ -1,4 +1,4 @@
-//! Columns, maps and pivots whose XPaths read only plain paths. They are taken from the shredder's own columns,
+//! Columns, maps and pivots whose XPaths stay within the record. They are taken from the shredder's own columns,
 //! without a tree.
 
 use std::sync::Arc;
@@ -7,92 +7,90 @@ use arrow_array::StringArray;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
+use super::batch::{Batch, Cell, Item, Needs};
 use super::cells::Cells;
 use super::columns::Column;
 use super::pairs::Pairs;
-use super::path::PlainPath;
-use super::scalar::Scalar;
-use crate::shred::{DEEPEST_FIELD, Node, Shred};
+use super::path::plain_path;
+use crate::shred::{DEEPEST_FIELD, Found, Node, Shred, Shredder};
 use crate::table::each_of;
 use crate::xml::name::Key;
 use crate::xpath::code::Code;
-use crate::xpath::value::Value;
-use crate::xpath::{Evaluator, Memory};
 
 pub struct Plain {
-    columns: Vec<Source>,
+    /// For each column that is a field as it stands, its path.
+    fields: Vec<Option<Vec<Key>>>,
+    /// For each column that is no field, or is a variable for others, its XPath.
+    codes: Vec<Option<Code>>,
+    sought: Vec<Box<str>>,
     /// For each map or pivot, the paths from an item to its key and to its value.
     pairs: Vec<[Vec<Key>; 2]>,
-}
-
-enum Source {
-    Nodes(PlainPath),
-    Computed(Scalar),
+    /// The record's own fields are kept too.
+    inferred: bool,
 }
 
 /// The shredder has not kept what it takes to tell, such as how a name in another namespace was spelled.
 pub struct Ambiguous;
 
-impl Source {
-    fn paths(&self) -> &[PlainPath] {
-        match self {
-            Self::Nodes(path) => std::slice::from_ref(path),
-            Self::Computed(scalar) => &scalar.paths,
-        }
-    }
-}
-
 impl Plain {
-    /// `None` if some XPath reads more than paths. With `inferred`, the record's own fields are kept too.
+    /// `None` if some XPath needs a tree.
     pub fn new(columns: &[Column], pairs: &[Pairs], inferred: bool) -> Option<Self> {
         let of_pairs = |pairs: &Pairs| {
-            let path = |code: &Code| {
-                PlainPath::new(code).filter(|path| path.ups == 0 && !path.counted).map(|path| path.keys)
-            };
             let is_own_list = inferred && pairs.keys[0].namespace.is_none();
-            Some([path(&pairs.key)?, path(&pairs.value)?]).filter(|_| is_own_list)
+            Some([plain_path(&pairs.key)?, plain_path(&pairs.value)?]).filter(|_| is_own_list)
         };
-        let of_column = |Column { code, .. }: &Column| {
-            let source =
-                Scalar::new(code).map(Source::Computed).or_else(|| PlainPath::new(code).map(Source::Nodes));
-            source.filter(|source| source.paths().iter().all(|path| path.ups == 0 && !path.keys.is_empty()))
-        };
-        Some(Self {
-            columns: columns.iter().map(of_column).collect::<Option<_>>()?,
-            pairs: pairs.iter().map(of_pairs).collect::<Option<_>>()?,
-        })
-    }
-
-    pub fn paths(&self) -> Arc<[Vec<Key>]> {
-        self.columns.iter().flat_map(Source::paths).map(|path| path.keys.clone()).collect()
-    }
-
-    /// The occurrences of the column at `index`, unless it has none or they have been added to `cells`.
-    /// `is_whole` says that the shredder has kept all levels below it.
-    pub fn column(
-        &self,
-        index: usize,
-        shred: &Shred,
-        is_whole: bool,
-        cells: &mut Cells,
-    ) -> Result<Option<Node>, Ambiguous> {
-        let take = |PlainPath { keys, counted, .. }: &PlainPath| {
-            let levels =
-                if is_whole { usize::MAX } else { DEEPEST_FIELD.checked_sub(keys.len()).ok_or(Ambiguous)? };
-            let found = select(&shred.root, keys)?;
-            let is_sure = |node: &Node| match self.columns[index] {
-                Source::Nodes(_) => is_whole || is_simple(node, levels, usize::MAX),
-                Source::Computed(_) => *counted || node.nested.is_empty(),
-            };
-            found.as_ref().is_none_or(is_sure).then_some(found).ok_or(Ambiguous)
-        };
-        match &self.columns[index] {
-            Source::Nodes(path) => take(path),
-            Source::Computed(scalar) => {
-                let found: Vec<_> = scalar.paths.iter().map(take).collect::<Result<_, _>>()?;
-                compute(scalar, &found, shred.rows() as u32, cells).map(|()| None).ok_or(Ambiguous)
-            }
+        let has_variables = columns.iter().any(|column| column.code.reads_columns());
+        let (mut needs, mut fields, mut codes) = (Needs::default(), Vec::new(), Vec::new());
+        for Column { code, .. } in columns {
+            let field = fields.push_mut(plain_path(code).filter(|keys| !keys.is_empty()));
+            let code = codes.push_mut((field.is_none() || has_variables).then(|| code.clone()));
+            needs.column(code.as_ref().unwrap_or(&Code::Context))?;
         }
+        let pairs = pairs.iter().map(of_pairs).collect::<Option<_>>()?;
+        (!needs.climbs).then_some(Self { fields, codes, sought: needs.sought, pairs, inferred })
+    }
+
+    /// Has `shredder`, which is new, keep what is needed.
+    pub fn prepare(&self, shredder: &mut Shredder) {
+        shredder.seek(self.sought.clone());
+        if !self.inferred {
+            shredder.keep_only(self.fields.iter().flatten().cloned().collect::<Arc<[_]>>());
+        }
+    }
+
+    /// Gives each column that is no field its `cells`, for the `rows` that a shredder holds.
+    pub fn compute(&self, rows: Found, cells: &mut [Cells]) -> Option<()> {
+        if self.fields.iter().all(Option::is_some) {
+            return Some(());
+        }
+        let items: Vec<_> = (0..rows.count() as u32).map(|row| Item::new(rows, row)).collect();
+        let mut batch = Batch::new(rows);
+        batch.evaluate(&items, &self.codes)?;
+        for (column, cells) in cells.iter_mut().enumerate().filter(|(at, _)| self.fields[*at].is_none()) {
+            (0..items.len()).try_for_each(|row| {
+                batch.cells(column, row, |cell| match cell {
+                    Cell::Text(text) => cells.add_text(row as u32, &text).ok(),
+                    Cell::Element(found, occurrence) => {
+                        let (source, sighting) = (found.source(occurrence)?, found.sighting(occurrence)?);
+                        let outer = found.spelling(sighting.spelling).outer();
+                        cells
+                            .add_element(row as u32, &source.text, sighting.at as usize, outer, &source.dtd)
+                            .ok()
+                    }
+                })
+            })?;
+        }
+        Some(())
+    }
+
+    /// The occurrences of the column at `index`, if it is a field and has any.
+    pub fn field(&self, index: usize, shred: &Shred) -> Result<Option<Node>, Ambiguous> {
+        let Some(keys) = &self.fields[index] else { return Ok(None) };
+        let found = select(&shred.root, keys)?;
+        // A shredder that keeps every field keeps fewer levels below this one than a column has.
+        let levels = DEEPEST_FIELD.checked_sub(keys.len());
+        let is_simple = |levels| found.as_ref().is_none_or(|node| is_simple(node, levels, usize::MAX));
+        (!self.inferred || levels.is_some_and(is_simple)).then_some(found).ok_or(Ambiguous)
     }
 
     /// The map or the struct that the list of `pairs`, at `index`, becomes.
@@ -157,23 +155,6 @@ fn select(root: &Node, path: &[Key]) -> Result<Option<Node>, Ambiguous> {
             if above.is_empty() { node.owners.clone() } else { node.owners.iter().map(row_of).collect() };
         Node { owners, ..node.clone() }
     }))
-}
-
-/// Adds the value of `scalar` for each of so many `rows`, given what is `found` at its paths.
-fn compute(scalar: &Scalar, found: &[Option<Node>], rows: u32, cells: &mut Cells) -> Option<()> {
-    let (memory, mut next) = (Memory::default(), vec![0; found.len()]);
-    let mut evaluator = Evaluator::without_nodes(&memory);
-    (0..rows).try_for_each(|row| {
-        let values = scalar.paths.iter().zip(found).zip(&mut next).map(|((path, node), next)| {
-            let (first, owners) = (*next, node.as_ref().map_or(&[][..], |node| &node.owners));
-            *next += owners[first..].iter().take_while(|&&owner| owner == row).count();
-            Some(match node.as_ref().filter(|_| *next > first) {
-                _ if path.counted => Value::Number((*next - first) as f64),
-                own => Value::String(own.map_or("", |node| node.text.value(first)).as_bytes().into()),
-            })
-        });
-        cells.add(row, &scalar.eval(values, &mut evaluator)?, evaluator.view).ok()
-    })
 }
 
 /// Whether all below `node` is in its namespace, within so many `levels`, with at most so many fields in each.

@@ -201,15 +201,16 @@ impl Selection {
             && columns.iter().all(|column| column.code.is_shared_by_siblings());
         let presumes = siblings_agree
             && matches!((way, &routes[..]), (Way::Depth(_), [only]) if only.goes_by_position());
-        let predicates = match (way, alternatives) {
-            (Way::Records, _) => Some(&[][..]),
-            (Way::Depth(depth), [only]) if depth == only.depth() => only.own_predicates(),
+        let within = match (way, &routes[..]) {
+            (Way::Records, _) => Some(None),
+            (Way::Depth(_), [only]) => only.within().map(Some),
             _ => None,
         };
-        let bind_all = |all: &[Expr]| all.iter().map(|one| request.binder.clone().bind(one).ok()).collect();
-        let nearby = predicates.filter(|_| pairs.is_empty() && !request.locates).and_then(bind_all).and_then(
-            |predicates: Vec<_>| Nearby::new(columns.iter().map(|column| &column.code), &predicates),
-        );
+        let nearby = within
+            .filter(|_| pairs.is_empty() && !request.locates)
+            .and_then(|within| Nearby::new(within, columns.iter().map(|column| &column.code)));
+        let plain =
+            Plain::new(&columns, &pairs, request.inferred).filter(|_| is_shredded && !request.locates);
         reach.columns.push(places.clone());
         for column in &mut columns {
             let selected = reach.visit(&column.code, &places);
@@ -232,7 +233,7 @@ impl Selection {
             reads_spine: !reach.spine_attributes.is_empty(),
             unit: Arc::new(unit),
             outer: Arc::new(reach.outer.prune()),
-            plain: Plain::new(&columns, &pairs, request.inferred).filter(|_| is_shredded && !request.locates),
+            plain,
             nearby,
             only_nearby: false,
             inferred: request.inferred,

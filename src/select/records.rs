@@ -1,11 +1,12 @@
 //! Finds the records in a unit.
 
+use super::nearby::Within;
 use super::spine::Mark;
 use super::survey::Survey;
 use crate::error::Result;
 use crate::xpath::code::{Code, Hop};
 use crate::xpath::reach::{Place, Reach, Want};
-use crate::xpath::tree::{Node, View};
+use crate::xpath::tree::{Kind, Node, View};
 use crate::xpath::value::{NodeList, Nodes};
 use crate::xpath::{
     Axis, Binder, Evaluator, Expr, Focus, Function, NameTest, NodeTest, Path, Prefix, Start, Step, Type,
@@ -133,14 +134,6 @@ impl Alternative {
             && self.levels.last().is_none_or(|last| is_named(last) || (!last.0 && self.depth() > 1))
     }
 
-    /// The predicates on the record itself, if it is named and no other step has any.
-    pub fn own_predicates(&self) -> Option<&[Expr]> {
-        let ((_, own), above) = self.levels.split_last()?;
-        let is_named = matches!(&own.test, NodeTest::Name(name) if name.local.is_some());
-        (is_named && self.ends_in_a_name() && above.iter().all(|(_, step)| step.predicates.is_empty()))
-            .then_some(&own.predicates)
-    }
-
     /// The path of the units, if they are `depth` levels down.
     pub fn units(&self, depth: usize) -> Path {
         Path { start: Start::Root, steps: written_out(&self.levels[..depth.min(self.depth())]) }
@@ -235,6 +228,25 @@ impl Route {
             level.inside = binder.optimise(&level.inside);
         }
         self.rest = binder.optimise(&self.rest);
+    }
+
+    /// What it asks of a unit, if the unit is named, and the records are elements at or below it.
+    pub fn within(&self) -> Option<Within> {
+        let (own, above) = self.levels.split_last()?;
+        let descends = |hop: &Hop| {
+            let is_deep = matches!(hop.axis, Axis::Descendant | Axis::DescendantOrSelf);
+            hop.axis == Axis::Child || (is_deep && !self.outermost)
+        };
+        let leads_to_elements = match &self.rest {
+            Code::Path(from, hops) if **from == Code::Context => {
+                hops.iter().all(descends) && hops.last()?.test.kind == Some(Kind::Element)
+            }
+            rest => *rest == Code::Context,
+        };
+        let is_by_name =
+            own.hop.test.local.is_some() && above.iter().all(|level| level.hop.predicates.is_empty());
+        (leads_to_elements && is_by_name && !own.hop.is_positional())
+            .then(|| Within { predicates: own.hop.predicates.clone(), path: self.rest.clone() })
     }
 
     /// Whether it ends at the unit, and asks only for its position there.

@@ -235,11 +235,18 @@ impl<'p, 's> Replay<'p, 's> {
             let Stretch { shredder, presumed, .. } = &mut *self.stretch;
             if in_runs && record.leads > 0 && Range::is_empty(presumed) {
                 let (first, count) = (shredder.rows(), 1 + record.leads as usize);
-                shredder.push_elements(text, record.at, &record.outer, &harvest.dtd, count)?;
+                shredder.push_elements(
+                    text,
+                    record.at,
+                    harvest.outer(record.spelling),
+                    &harvest.dtd,
+                    count,
+                )?;
                 *presumed = first..shredder.rows();
             }
-            let shred =
-                |shredder: &mut Shredder| shredder.push_element(text, record.at, &record.outer, &harvest.dtd);
+            let shred = |shredder: &mut Shredder| {
+                shredder.push_element(text, record.at, harvest.outer(record.spelling), &harvest.dtd)
+            };
             if !self.stretch.start_row(self.selection, self.rows, (record.at, true), shred)? {
                 // Each that is left out would have the rest of its run read again.
                 in_runs = false;
@@ -287,7 +294,7 @@ impl<'p, 's> Replay<'p, 's> {
     /// Whether each of the next `count` units may be a record, if its position is all that it adds to the question.
     fn verdicts(&self, site: Site, count: usize) -> Option<Vec<bool>> {
         let route = self.by_position.filter(|_| !site.expanded)?;
-        let evaluator = Evaluator::without_nodes(&self.memory);
+        let evaluator = Evaluator::new(View::EMPTY, &self.memory);
         route.verdicts(&evaluator, self.spine.marks.last()?, self.survey).map(|all| all.take(count).collect())
     }
 

@@ -1,6 +1,6 @@
 //! The columns that XPaths give a chunk's rows.
 
-use super::cells::{Cells, charge, shred_element};
+use super::cells::{Cells, charge};
 use super::pairs::PairCells;
 use super::plan::Selection;
 use crate::shred::{ShredSettings, Shredder};
@@ -69,14 +69,15 @@ impl Rows {
 
 /// Makes a row of the fields of `record`, and gives its size if it is an element.
 pub fn shred_record(shredder: &mut Shredder, view: View, record: Node) -> Parsed<usize> {
-    shred_element(shredder, view, record).unwrap_or_else(|| {
-        let (label, value) = (view.label(record), view.value(record));
-        if view.entry(record).kind == Kind::Attribute {
-            let namespace = (!label.namespace.is_empty()).then(|| (*label.namespace).into());
-            shredder.push_attribute(Key { attribute: true, local: (*label.local).into(), namespace }, value);
-        } else {
-            shredder.push_text(Some("text()"), value);
-        }
-        Ok(0)
-    })
+    if let Some((written, (text, dtd))) = view.written(record) {
+        return shredder.push_element(text, written.at, &written.scope, dtd);
+    }
+    let (label, value) = (view.label(record), view.value(record));
+    if view.entry(record).kind == Kind::Attribute {
+        let namespace = (!label.namespace.is_empty()).then(|| (*label.namespace).into());
+        shredder.push_attribute(Key { attribute: true, local: (*label.local).into(), namespace }, value);
+    } else {
+        shredder.push_text(Some("text()"), value);
+    }
+    Ok(0)
 }

@@ -23,9 +23,7 @@ pub struct Selector {
 
 impl Selector {
     pub fn new(selection: &Arc<Selection>, settings: ShredSettings, shredder: &mut Shredder) -> Self {
-        if let Some(plain) = selection.plain.as_ref().filter(|_| !selection.inferred) {
-            shredder.keep_only(plain.paths());
-        }
+        selection.plain.iter().for_each(|plain| plain.prepare(shredder));
         let rows = Rows::new(selection, settings);
         let (replays, most_keys) = (selection.plain.is_none(), settings.limits.columns);
         Self { selection: Arc::clone(selection), spine: Self::spine(selection), rows, replays, most_keys }
@@ -46,25 +44,28 @@ impl Selector {
         read.map(|()| if selection.reads_spine || selection.needs_survey() { marks } else { Vec::new() })
     }
 
-    /// Ends the chunk, and puts the columns into its `shred`. False if the chunk must be walked again.
-    pub fn finish(&mut self, shred: &mut Shred) -> bool {
-        let is_done = self.add_columns(shred).is_ok();
+    /// Ends the chunk of `shredder`, and gives its rows with their columns. `None` if it must be walked again.
+    pub fn finish(&mut self, shredder: &mut Shredder) -> Option<Shred> {
+        let plain = self.selection.plain.as_ref().filter(|_| !self.replays);
+        let computed =
+            plain.map_or(Some(()), |plain| plain.compute(shredder.found(), &mut self.rows.columns));
+        let mut shred = shredder.finish();
+        let is_done = self.add_columns(&mut shred).is_ok() && computed.is_some();
         self.replays |= !is_done;
         self.rows.restart();
         self.spine = Self::spine(&self.selection);
-        is_done
+        is_done.then_some(shred)
     }
 
     fn add_columns(&mut self, shred: &mut Shred) -> Result<(), Ambiguous> {
         let (selection, rows) = (&self.selection, &mut self.rows);
         let plain = selection.plain.as_ref().filter(|_| !self.replays);
         let mut columns = Vec::new();
-        for (index, (column, cells)) in selection.columns.iter().zip(&mut rows.columns).enumerate() {
-            let taken =
-                plain.map_or(Ok(None), |plain| plain.column(index, shred, !selection.inferred, cells));
-            // Even if the chunk is to be walked again, so that no cell is left over.
-            let gathered = cells.finish(&mut shred.sources);
-            let node = taken?.unwrap_or(gathered);
+        // All are taken first, so that no cell is left over if the chunk is to be walked again.
+        let gathered: Vec<_> =
+            rows.columns.iter_mut().map(|cells| cells.finish(&mut shred.sources)).collect();
+        for (index, (column, gathered)) in selection.columns.iter().zip(gathered).enumerate() {
+            let node = plain.map_or(Ok(None), |plain| plain.field(index, shred))?.unwrap_or(gathered);
             columns.push(shred::Node {
                 key: column.key.clone(),
                 derived: Some(Arc::clone(&column.derived)),

@@ -2,22 +2,27 @@
 
 use std::ops::Range;
 
-use super::Shredder;
 use super::paths::{Path, ROOT};
 use super::spellings::Spelling;
-use crate::xml::name::{Key, XMLNS_NAMESPACE};
+use super::{Nested, Shredder, Source};
+use crate::xml::name::{Key, Name, XMLNS_NAMESPACE};
+use crate::xml::render::Renderer;
 use crate::xml::scope::Scope;
 use crate::xml::syntax::skip_space;
+
+/// Stands for every element's name.
+pub const ANY_NAME: &str = "*";
 
 /// The occurrences of one path.
 #[derive(Clone, Copy)]
 pub struct Found<'s> {
     shredder: &'s Shredder,
     path: &'s Path,
+    id: u32,
 }
 
 /// Where an element with a sought name starts, and how it is spelled.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Sighting {
     pub at: u32,
     pub spelling: u32,
@@ -32,7 +37,7 @@ pub struct Spelt<'s> {
 }
 
 impl Shredder {
-    /// Has the elements with these local names noted. To be called before any row is added.
+    /// Has the elements with these local names, or with [`ANY_NAME`], noted. To be called before any row is added.
     pub fn seek(&mut self, names: Vec<Box<str>>) {
         self.spellings.sought = names;
     }
@@ -41,13 +46,27 @@ impl Shredder {
         !self.spellings.sought.is_empty()
     }
 
-    /// It must hold a row.
     pub fn found(&self) -> Found<'_> {
-        Found { shredder: self, path: &self.paths.all[ROOT as usize] }
+        Found { shredder: self, path: &self.paths.all[ROOT as usize], id: ROOT }
     }
 }
 
 impl<'s> Found<'s> {
+    pub fn id(self) -> u32 {
+        self.id
+    }
+
+    /// The path `id` of the same shredder.
+    #[inline]
+    pub fn other(self, id: u32) -> Self {
+        Self { path: &self.shredder.paths.all[id as usize], id, ..self }
+    }
+
+    /// About how many bytes the shredder's columns hold.
+    pub fn weight(self) -> usize {
+        self.shredder.paths.all.iter().map(|path| 8 * path.count() as usize + path.bytes.len()).sum()
+    }
+
     pub fn count(self) -> u64 {
         self.path.count().into()
     }
@@ -74,6 +93,22 @@ impl<'s> Found<'s> {
         &self.path.sightings
     }
 
+    #[inline]
+    pub fn sighting(self, occurrence: u32) -> Option<Sighting> {
+        self.path.sightings.get(occurrence as usize).copied()
+    }
+
+    /// All that it has had, and maybe more.
+    pub fn spellings(self) -> impl Iterator<Item = Spelt<'s>> {
+        let all = (0..self.shredder.spellings.all.len() as u32).map(move |id| self.spelling(id));
+        all.filter(move |spelt| spelt.own().path == self.id && !spelt.qualified().is_empty())
+    }
+
+    /// A comment or a processing instruction may divide its text.
+    pub fn is_interrupted(self) -> bool {
+        self.path.interrupted
+    }
+
     /// It has a prefix, for another namespace than its parent's.
     pub fn is_foreign(self) -> bool {
         self.key().namespace.is_some() && self.first_spelling().qualified().len() > self.key().local.len()
@@ -83,10 +118,38 @@ impl<'s> Found<'s> {
         skip_space(&self.path.bytes, 0) < self.path.bytes.len()
     }
 
+    #[inline]
+    fn nested(self, occurrence: u32) -> Option<Nested> {
+        let index = self.path.nested.binary_search_by_key(&occurrence, |nested| nested.occurrence);
+        index.ok().map(|index| self.path.nested[index])
+    }
+
     /// `None` if the occurrence has children.
+    #[inline]
     pub fn leaf_text(self, occurrence: u32) -> Option<&'s [u8]> {
-        let nested = self.path.nested.binary_search_by_key(&occurrence, |nested| nested.occurrence);
-        nested.is_err().then(|| self.path.text(occurrence as usize))
+        self.nested(occurrence).is_none().then(|| self.path.text(occurrence as usize))
+    }
+
+    /// All the text inside an occurrence that has children.
+    pub fn inner_text(self, occurrence: u32, renderer: &mut Renderer) -> Option<Vec<u8>> {
+        let (source, mut text) = (self.source(occurrence)?, Vec::new());
+        renderer.heed(&source.dtd);
+        renderer
+            .content(&source.text, self.nested(occurrence)?.at as usize, &mut text, &mut Vec::new())
+            .ok()?;
+        Some(text)
+    }
+
+    /// The text that an element was read from. It is not known for a row without children, if there are several.
+    pub fn source(self, occurrence: u32) -> Option<&'s Source> {
+        match &self.shredder.sources[..] {
+            [only] => Some(only),
+            all => {
+                let nested =
+                    self.nested(occurrence).or_else(|| self.parent()?.nested(self.owner(occurrence)));
+                all.get(nested?.source as usize)
+            }
+        }
     }
 
     pub fn has_attributes(self) -> bool {
@@ -96,14 +159,12 @@ impl<'s> Found<'s> {
     }
 
     pub fn parent(self) -> Option<Self> {
-        let all = &self.shredder.paths.all;
-        (!std::ptr::eq(self.path, &all[ROOT as usize]))
-            .then(|| Self { path: &all[self.path.parent as usize], ..self })
+        (self.id != ROOT).then(|| self.other(self.path.parent))
     }
 
     /// Its attributes and children.
     pub fn below(self) -> impl Iterator<Item = Self> {
-        self.path.used.iter().map(move |&id| Self { path: &self.shredder.paths.all[id as usize], ..self })
+        self.path.used.iter().map(move |&id| self.other(id))
     }
 
     pub fn children(self) -> impl Iterator<Item = Self> {
@@ -115,15 +176,11 @@ impl<'s> Found<'s> {
         self.path.owner(occurrence).unwrap_or_default()
     }
 
-    /// The occurrences in the parent's `owners`. They are looked for from `next` on, which is moved past them.
-    pub fn owned_by(self, owners: &Range<u32>, next: &mut u32) -> Range<u32> {
-        let mut first_from = |owner: u32| {
-            while self.path.owner(*next).is_some_and(|own| own < owner) {
-                *next += 1;
-            }
-            *next
-        };
-        first_from(owners.start)..first_from(owners.end)
+    /// The occurrences in the parent's `owners`, which are likely to start at `hint` or soon after.
+    #[inline]
+    pub fn owned_by(self, owners: &Range<u32>, hint: u32) -> Range<u32> {
+        let first = self.path.first_owned(owners.start, hint);
+        first..self.path.first_owned(owners.end, first)
     }
 }
 
@@ -138,6 +195,12 @@ impl<'s> Spelt<'s> {
 
     pub fn local(self) -> &'s str {
         &self.own().local
+    }
+
+    pub fn name(self) -> Name<'s> {
+        let Spelling { qualified, local, namespace, .. } = self.own();
+        let prefix = &qualified[..(qualified.len() - local.len()).saturating_sub(1)];
+        Name { qualified, prefix, local, namespace }
     }
 
     /// What is in force inside it.

@@ -20,7 +20,7 @@ use crate::xml::dtd::Dtd;
 use crate::xml::scope::Scope;
 use crate::xml::tag::StartTag;
 
-pub use found::{Found, Sighting, Spelt};
+pub use found::{ANY_NAME, Found, Sighting, Spelt};
 pub use node::{Nested, Node};
 pub use parse::{Bounds, Run};
 use paths::Paths;

@@ -180,7 +180,12 @@ impl Parse<'_> {
                     let (filled, aside) =
                         (column.bytes.len(), self.decoder.aside(text, at, &mut column.bytes)?);
                     self.cursor.at = aside.1;
-                    if aside.0 == Aside::Cdata { column.wordy = true } else { column.bytes.truncate(filled) }
+                    if aside.0 == Aside::Cdata {
+                        column.wordy = true;
+                    } else {
+                        column.bytes.truncate(filled);
+                        column.interrupted = true;
+                    }
                 }
                 _ => {
                     let element = self.child(parent)?;

@@ -30,6 +30,8 @@ pub struct Path {
     pub nested: Vec<Nested>,
     /// One for each occurrence, if its name is sought.
     pub sightings: Vec<Sighting>,
+    /// A comment or a processing instruction has stood in it.
+    pub interrupted: bool,
     pub key: Key,
     pub parent: u32,
     depth: usize,
@@ -191,6 +193,7 @@ impl Paths {
         let path = &mut self.all[id as usize];
         // One huge record must not size the buffers of the chunks after it.
         path.usual_size = path.bytes.len().min(4 << 20);
+        path.sightings.clear();
         let (owners, text) = path.take_occurrences();
         Node {
             key: path.key.clone(),
@@ -257,6 +260,15 @@ impl Path {
     #[inline(always)]
     pub fn owner(&self, occurrence: u32) -> Option<u32> {
         self.ended.get(occurrence as usize).map(|ended| ended.owner)
+    }
+
+    /// The first occurrence whose owner is `owner` or a later one. It is looked for just after `hint` first.
+    #[inline(always)]
+    pub fn first_owned(&self, owner: u32, hint: u32) -> u32 {
+        let is_earlier = |occurrence: u32| self.owner(occurrence).is_some_and(|own| own < owner);
+        let near = (hint..hint + 16).find(|&occurrence| !is_earlier(occurrence));
+        near.filter(|_| hint == 0 || is_earlier(hint - 1))
+            .unwrap_or_else(|| self.ended.partition_point(|ended| ended.owner < owner) as u32)
     }
 
     pub fn repeats(&self) -> bool {

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::ANY_NAME;
 use super::paths::{Paths, ROOT};
 use crate::xml::dtd::Dtd;
 use crate::xml::name::{Name, XML_NAMESPACE, XMLNS_NAMESPACE};
@@ -16,7 +17,7 @@ use crate::xml::scope::Scope;
 pub struct Spelling {
     pub qualified: Arc<str>,
     pub local: Arc<str>,
-    namespace: Arc<str>,
+    pub namespace: Arc<str>,
     /// What is in force inside the element.
     pub scope: Scope,
     pub parent: u32,
@@ -151,7 +152,7 @@ impl Spellings {
         let general = !scope.resolves(qualified)
             || name.prefix == "xmlns"
             || self.dtd.attributes.contains_key(qualified);
-        let sought = self.sought.iter().any(|sought| **sought == *name.local);
+        let sought = self.sought.iter().any(|sought| [name.local, ANY_NAME].contains(&&**sought));
         self.push(Spelling {
             general,
             ancestors,

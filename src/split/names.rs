@@ -23,10 +23,11 @@ impl NameTest {
             || name.prefix.is_empty() || around.parent_namespace.is_none_or(|uri| uri == name.namespace);
         match &self.prefix {
             _ if self.local.as_ref().is_some_and(|local| local != name.local) => false,
+            prefix if let Some(uri) = prefix.bound(prefixes) => name.namespace == uri,
             Prefix::Any => true,
             Prefix::None => unmarked(),
             Prefix::RootDefault => name.namespace == around.root_default,
-            Prefix::Named(prefix) => has_prefix(name, prefix, prefixes),
+            Prefix::Named(prefix) => name.prefix == prefix,
         }
     }
 
@@ -34,16 +35,10 @@ impl NameTest {
         match &self.prefix {
             _ if name.namespace == XMLNS_NAMESPACE => false,
             _ if self.local.as_ref().is_some_and(|local| local != name.local) => false,
+            prefix if let Some(uri) = prefix.bound(prefixes) => name.namespace == uri,
             Prefix::Any => true,
             Prefix::None | Prefix::RootDefault => name.prefix.is_empty(),
-            Prefix::Named(prefix) => has_prefix(name, prefix, prefixes),
+            Prefix::Named(prefix) => name.prefix == prefix,
         }
-    }
-}
-
-fn has_prefix(name: Name, prefix: &str, prefixes: &Prefixes) -> bool {
-    match prefixes.iter().find(|(bound, _)| bound == prefix) {
-        Some((_, uri)) => name.namespace == uri,
-        None => name.prefix == prefix,
     }
 }

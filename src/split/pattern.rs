@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::condition::Condition;
-use super::names::Surroundings;
+use super::names::{Prefixes, Surroundings};
 use crate::select::Units;
 use crate::xml::tag::StartTag;
 use crate::xpath::{self, Axis, Expr, NameTest, NodeTest, Path, Prefix, Start};
@@ -15,7 +15,6 @@ use crate::xpath::{self, Axis, Expr, NameTest, NodeTest, Path, Prefix, Start};
 pub struct Pattern {
     /// Each alternative's steps, one after another.
     steps: Vec<Step>,
-    prefixes: Vec<(String, String)>,
     /// The tables whose units are listed by a survey.
     listing: Vec<usize>,
 }
@@ -24,6 +23,8 @@ pub struct Pattern {
 struct Step {
     test: NameTest,
     predicates: Vec<Predicate>,
+    /// Those of its table.
+    prefixes: Box<Prefixes>,
     /// It starts an alternative.
     first: bool,
     /// It may match at any depth.
@@ -84,17 +85,14 @@ impl State {
 }
 
 impl Pattern {
-    pub fn new(prefixes: Vec<(String, String)>) -> Self {
-        Self { prefixes, ..Self::default() }
-    }
-
     /// Whether start tags alone decide `record`.
     pub fn decides(record: &Expr) -> bool {
         Self::default().add_expr(0, record).is_some()
     }
 
     /// Adds what the walker is to find for `table`. `record` is used only for [`Units::Records`].
-    pub fn add(&mut self, table: usize, record: &Expr, units: &Units) {
+    pub fn add(&mut self, table: usize, record: &Expr, units: &Units, prefixes: &Prefixes) {
+        let first = self.steps.len();
         match units {
             Units::Records => _ = self.add_expr(table, record),
             Units::Paths(paths) | Units::Tags(paths) => {
@@ -115,6 +113,7 @@ impl Pattern {
                 self.listing.push(table);
             }
         }
+        self.steps[first..].iter_mut().for_each(|step| step.prefixes = prefixes.into());
     }
 
     pub fn listing(&self) -> impl Iterator<Item = usize> {
@@ -149,7 +148,8 @@ impl Pattern {
     }
 
     fn push(&mut self, test: NameTest, predicates: Vec<Predicate>, descendant: bool, from: usize) {
-        self.steps.push(Step { test, predicates, first: self.steps.len() == from, descendant, last: None });
+        let first = self.steps.len() == from;
+        self.steps.push(Step { test, predicates, prefixes: Box::default(), first, descendant, last: None });
     }
 
     /// Matches nothing, but looks at every element down to `depth`.
@@ -172,13 +172,13 @@ impl Pattern {
         for index in parent.active.clone() {
             let step = &self.steps[index as usize];
             verdict.inside.active.extend(step.descendant.then_some(index));
-            if !step.test.matches_element(tag.name(), around, &self.prefixes) {
+            if !step.test.matches_element(tag.name(), around, &step.prefixes) {
                 continue;
             }
             let holds = step.predicates.iter().zip(0..).all(|(predicate, number)| match predicate {
                 Predicate::Condition(condition) => {
                     verdict.by_name &= !condition.reads_attributes();
-                    condition.holds(tag, around, &self.prefixes)
+                    condition.holds(tag, around, &step.prefixes)
                 }
                 Predicate::Position(wanted) => {
                     let count = parent.count((index, number));
@@ -216,7 +216,7 @@ impl Pattern {
         let sifts = !step.predicates.is_empty() && step.predicates.iter().all(plain);
         let sieve =
             Sieve { step: index as usize, table: step.last.as_ref()?.table, descendant: step.descendant };
-        (sifts && step.test.matches_element(tag.name(), around, &self.prefixes)).then_some(sieve)
+        (sifts && step.test.matches_element(tag.name(), around, &step.prefixes)).then_some(sieve)
     }
 
     /// Whether an element passes, given the value of each of its unprefixed attributes.

@@ -239,12 +239,14 @@ impl Tools {
         let outline = walker.outline;
         self.skipper.clear();
         let starts = self.shredders.iter_mut().map(|shredder| std::mem::take(&mut shredder.starts)).collect();
-        let mut shreds: Vec<_> = self.shredders.iter_mut().map(Shredder::finish).collect();
-        let mut is_done = true;
-        for (selector, shred) in self.selectors.iter_mut().zip(&mut shreds) {
-            is_done &= selector.as_mut().is_none_or(|selector| selector.finish(shred));
-        }
-        is_done.then(|| Chunk { parts, outline, shreds, observed: Vec::new(), starts })
+        let finish = |(shredder, selector): (&mut Shredder, &mut Option<Selector>)| match selector {
+            Some(selector) => selector.finish(shredder),
+            None => Some(shredder.finish()),
+        };
+        // Every table ends its chunk, even if one of them has failed.
+        let shreds: Vec<_> = self.shredders.iter_mut().zip(&mut self.selectors).map(finish).collect();
+        let shreds = shreds.into_iter().collect::<Option<_>>()?;
+        Some(Chunk { parts, outline, shreds, observed: Vec::new(), starts })
     }
 
     /// The shredder of `keeper`, or else the skipper.

@@ -60,7 +60,7 @@ impl Setup {
     /// The names that the skipper is to note; `None` if nothing can be reaped.
     pub(super) fn sought(&self) -> Option<Vec<Box<str>>> {
         (self.reaps && !self.surveying).then_some(())?;
-        let nearby = self.nearby().into_iter().flat_map(Nearby::sought);
+        let nearby = self.nearby().into_iter().flat_map(|nearby| &nearby.sought).map(|name| &**name);
         self.pattern.last_names().chain(nearby.map(Some)).map(|name| name.map(Into::into)).collect()
     }
 
@@ -189,7 +189,7 @@ impl Walk<'_, '_> {
                 let entry = judge
                     .role(spelt)
                     .entry
-                    .get_or_insert_with(|| shredder.entry(spelt.qualified(), &next.outer));
+                    .get_or_insert_with(|| shredder.entry(spelt.qualified(), harvest.outer(next.spelling)));
                 let bounds = Bounds { depth: 0, horizon: usize::MAX, rows: left.len(), vouched: true };
                 let end = shredder.run(&mut self.decoder, text, next.at, *entry, bounds).end;
                 // The skipper has been charged for it.
@@ -245,16 +245,18 @@ impl Judge<'_> {
             candidates.clear();
             for (sighting, occurrence) in found.sightings().iter().zip(0..) {
                 let role = self.role(found.spelling(sighting.spelling));
-                // One in another is a row as well, or may be if the other fails the filter.
-                let is_nested = role.in_record && (role.is_record || nearby.is_some_and(Nearby::filters));
+                // One in another is a row as well, or may be if the XPath is more than the pattern.
+                let is_nested = role.in_record && (role.is_record || nearby.is_some_and(Nearby::searches));
                 (role.is_sure && !is_nested && (role.is_record == is_record || !tallies)).then_some(())?;
                 candidates.extend(role.is_record.then_some(occurrence));
             }
             let own_first = candidates.first().map(|&occurrence| found.sightings()[occurrence as usize]);
             first = first.into_iter().chain(own_first).min();
             match nearby.filter(|_| !candidates.is_empty()) {
-                Some(nearby) => nearby.reap(found, candidates.iter().copied(), harvest)?,
-                None => candidates.iter().for_each(|&occurrence| harvest.add_record(found, occurrence)),
+                Some(nearby) => nearby.reap(found, &candidates, harvest)?,
+                None => {
+                    candidates.iter().try_for_each(|&occurrence| harvest.add_record(found, occurrence, 0))?
+                }
             }
         }
         *first_scope = first_scope.take().or(first.map(|first| top.spelling(first.spelling).scope().clone()));

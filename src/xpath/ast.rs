@@ -117,6 +117,18 @@ pub enum Prefix {
     Named(String),
 }
 
+impl Prefix {
+    /// The URI that the last of the user's `bindings` for it gives.
+    pub fn bound<'b>(&self, bindings: &'b [(String, String)]) -> Option<&'b str> {
+        let written = match self {
+            Self::None | Self::Any => return None,
+            Self::RootDefault => "_",
+            Self::Named(prefix) => prefix,
+        };
+        bindings.iter().rfind(|(known, _)| known == written).map(|(_, uri)| uri.as_str())
+    }
+}
+
 /// The four types of XPath.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Type {

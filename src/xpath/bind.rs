@@ -169,17 +169,12 @@ impl Binder {
     }
 
     fn space(&self, prefix: &Prefix) -> Space {
-        let bound = |prefix: &str| {
-            self.namespaces
-                .iter()
-                .rfind(|(known, _)| known == prefix)
-                .map(|(_, uri)| Space::Uri(uri.as_str().into()))
-        };
         match prefix {
+            _ if let Some(uri) = prefix.bound(&self.namespaces) => Space::Uri(uri.into()),
             Prefix::None => Space::Plain,
             Prefix::Any => Space::Any,
-            Prefix::RootDefault => bound("_").unwrap_or(Space::RootDefault),
-            Prefix::Named(prefix) => bound(prefix).unwrap_or_else(|| Space::Spelt(prefix.as_str().into())),
+            Prefix::RootDefault => Space::RootDefault,
+            Prefix::Named(prefix) => Space::Spelt(prefix.as_str().into()),
         }
     }
 

@@ -35,11 +35,6 @@ impl<'t> Evaluator<'t> {
         Self { view, columns: Vec::new(), memory }
     }
 
-    /// For expressions that read no nodes.
-    pub fn without_nodes(memory: &'t Memory) -> Self {
-        Self::new(View { local: &memory.outer.tree, spine: 0, outer: &memory.outer.tree }, memory)
-    }
-
     pub fn eval(&self, code: &'t Code, focus: Focus) -> Value<'t> {
         match code {
             Code::Or(any) => Value::Boolean(any.iter().any(|part| self.eval(part, focus).boolean())),
@@ -111,14 +106,7 @@ impl<'t> Evaluator<'t> {
     }
 
     fn compute(&self, how: Arithmetic, [a, b]: &'t [Code; 2], focus: Focus) -> f64 {
-        let (a, b) = (self.number(a, focus), self.number(b, focus));
-        match how {
-            Arithmetic::Add => a + b,
-            Arithmetic::Subtract => a - b,
-            Arithmetic::Multiply => a * b,
-            Arithmetic::Divide => a / b,
-            Arithmetic::Modulo => a % b,
-        }
+        how.apply(self.number(a, focus), self.number(b, focus))
     }
 
     /// Whether a predicate holds.

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::memmem;
+use memchr::{memchr_iter, memmem};
+use smallvec::SmallVec;
 
 use super::ast::Function;
 use super::code::Code;
@@ -28,35 +29,8 @@ impl<'t> Evaluator<'t> {
             Function::LocalName => of_name(|label| label.local.as_bytes().into()),
             Function::NamespaceUri => of_name(|label| label.namespace.as_bytes().into()),
             Function::Name => of_name(|label| label.qualified().into_owned().into_bytes().into()),
-            Function::String => Value::String(string(0)),
-            Function::Concat => {
-                Value::String((0..arguments.len()).map(string).collect::<Vec<_>>().concat().into())
-            }
-            Function::StartsWith => Value::Boolean(string(0).starts_with(&string(1))),
-            Function::Contains => Value::Boolean(memmem::find(&string(0), &string(1)).is_some()),
-            Function::SubstringBefore | Function::SubstringAfter => {
-                let (text, mark) = (string(0), string(1));
-                let range = match memmem::find(&text, &mark) {
-                    Some(found) if function == Function::SubstringBefore => 0..found,
-                    Some(found) => found + mark.len()..text.len(),
-                    None => 0..0,
-                };
-                Value::String(cut(text, range))
-            }
-            Function::Substring => {
-                let first = round(number(1));
-                let end = if arguments.len() > 2 { first + round(number(2)) } else { f64::INFINITY };
-                Value::String(substring(string(0), first, end))
-            }
-            Function::StringLength => Value::Number(bytecount::num_chars(&string(0)) as f64),
-            Function::NormalizeSpace => {
-                Value::String(words(&string(0)).collect::<Vec<_>>().join(&b' ').into())
-            }
-            Function::Translate => Value::String(translate(&string(0), &string(1), &string(2)).into()),
             Function::Boolean => Value::Boolean(value(0).boolean()),
             Function::Not => Value::Boolean(!value(0).boolean()),
-            Function::True => Value::Boolean(true),
-            Function::False => Value::Boolean(false),
             Function::Lang => {
                 let wanted = string(0);
                 Value::Boolean(nodes(1).last().is_some_and(|&nearest| {
@@ -65,12 +39,75 @@ impl<'t> Evaluator<'t> {
                     })
                 }))
             }
-            Function::Number => Value::Number(number(0)),
             Function::Sum => Value::Number(value(0).numbers(self.view).fold(0.0, |sum, next| sum + next)),
-            Function::Floor => Value::Number(number(0).floor()),
-            Function::Ceiling => Value::Number(number(0).ceil()),
-            Function::Round => Value::Number(round(number(0))),
+            _ => apply(function, arguments.len(), string, number),
         }
+    }
+}
+
+impl Function {
+    /// If [`apply`] takes it with `count` arguments: how many of the first are strings. The rest are numbers.
+    pub fn strings_taken(self, count: usize) -> usize {
+        match self {
+            Self::Number | Self::Floor | Self::Ceiling | Self::Round => 0,
+            Self::Substring => 1,
+            _ => count,
+        }
+    }
+}
+
+/// Calls a function whose `count` arguments are strings and numbers. It asks for each of them once.
+#[inline]
+pub fn apply<'t>(
+    function: Function,
+    count: usize,
+    mut string: impl FnMut(usize) -> Cow<'t, [u8]>,
+    number: impl Fn(usize) -> f64,
+) -> Value<'t> {
+    match function {
+        Function::String => Value::String(string(0)),
+        Function::Concat => {
+            Value::String((0..count).map(string).collect::<SmallVec<[_; 4]>>().concat().into())
+        }
+        Function::StartsWith => Value::Boolean(string(0).starts_with(&string(1))),
+        Function::Contains => Value::Boolean(find(&string(0), &string(1)).is_some()),
+        Function::SubstringBefore | Function::SubstringAfter => {
+            let (text, mark) = (string(0), string(1));
+            let range = match find(&text, &mark) {
+                Some(found) if function == Function::SubstringBefore => 0..found,
+                Some(found) => found + mark.len()..text.len(),
+                None => 0..0,
+            };
+            Value::String(cut(text, range))
+        }
+        Function::Substring => {
+            let first = round(number(1));
+            let end = if count > 2 { first + round(number(2)) } else { f64::INFINITY };
+            Value::String(substring(string(0), first, end))
+        }
+        Function::StringLength => Value::Number(bytecount::num_chars(&string(0)) as f64),
+        Function::NormalizeSpace => {
+            Value::String(words(&string(0)).collect::<SmallVec<[_; 16]>>().join(&b' ').into())
+        }
+        Function::Translate => Value::String(translate(&string(0), &string(1), &string(2)).into()),
+        Function::True => Value::Boolean(true),
+        Function::False => Value::Boolean(false),
+        Function::Number => Value::Number(number(0)),
+        Function::Floor => Value::Number(number(0).floor()),
+        Function::Ceiling => Value::Number(number(0).ceil()),
+        Function::Round => Value::Number(round(number(0))),
+        _ => unreachable!("{function:?} takes more than strings and numbers"),
+    }
+}
+
+/// `memmem` takes longer to prepare than a short text takes to search.
+#[inline]
+fn find(text: &[u8], mark: &[u8]) -> Option<usize> {
+    match mark {
+        [first, rest @ ..] if text.len() < 256 => {
+            memchr_iter(*first, text).find(|&at| text[at + 1..].starts_with(rest))
+        }
+        _ => memmem::find(text, mark),
     }
 }
 

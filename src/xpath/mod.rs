@@ -21,5 +21,6 @@ pub use ast::{Axis, Comparison, Expr, Function, NameTest, NodeTest, Path, Prefix
 pub use bind::Binder;
 pub use build::{Builder, Site, element_end};
 pub use eval::{Evaluator, Focus};
+pub use functions::apply;
 pub use memory::{Memory, Outer};
 pub use parse::parse;

@@ -174,7 +174,7 @@ impl States {
             plain: name.prefix.is_empty() || name.namespace == &*parent_namespace,
             in_parent_namespace: name.namespace == &*parent_namespace,
             in_root_default: name.namespace == &*root_default,
-            ..named(name)
+            ..Label::named(name)
         };
         let below =
             self.matched(state, Kind::Element, &label).flat_map(|branch| &self.projection.0[branch].branches);
@@ -211,20 +211,11 @@ impl States {
     }
 }
 
-fn named(name: Name) -> Label {
-    Label {
-        prefix: name.prefix.into(),
-        local: name.local.into(),
-        namespace: name.namespace.into(),
-        ..Label::default()
-    }
-}
-
 fn attribute_label(name: Name, identifies: bool) -> Label {
     Label {
         plain: name.prefix.is_empty(),
         in_root_default: name.prefix.is_empty(),
         identifies: identifies || (name.namespace, name.local) == (XML_NAMESPACE, "id"),
-        ..named(name)
+        ..Label::named(name)
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::xml::dtd::Dtd;
+use crate::xml::name::Name;
 use crate::xml::scope::Scope;
 
 /// A node's place in its file. It is the same in every tree that holds the node.
@@ -47,6 +48,11 @@ pub struct Label {
 }
 
 impl Label {
+    /// It says nothing of what is around the name.
+    pub fn named(Name { prefix, local, namespace, .. }: Name) -> Self {
+        Self { prefix: prefix.into(), local: local.into(), namespace: namespace.into(), ..Self::default() }
+    }
+
     /// As it is spelled.
     pub fn qualified(&self) -> Cow<'_, str> {
         if self.prefix.is_empty() {
@@ -148,7 +154,19 @@ pub struct View<'t> {
     pub outer: &'t Tree,
 }
 
+static NO_NODES: Tree = Tree {
+    entries: Vec::new(),
+    labels: Vec::new(),
+    text: Vec::new(),
+    asides: Vec::new(),
+    written: Vec::new(),
+    sources: Vec::new(),
+};
+
 impl<'t> View<'t> {
+    /// For values that are no node-sets.
+    pub const EMPTY: Self = Self { local: &NO_NODES, spine: 0, outer: &NO_NODES };
+
     fn tree(self, node: Node) -> &'t Tree {
         if node.is_outer() { self.outer } else { self.local }
     }

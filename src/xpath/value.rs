@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::ast::Comparison;
+use super::ast::{Arithmetic, Comparison, Type};
 use super::tree::{Node, View};
 use crate::xml::syntax::is_space;
 
@@ -76,6 +76,26 @@ impl<'t> Value<'t> {
         if let Self::Nodes(nodes) = self { nodes } else { Nodes::default() }
     }
 
+    fn kind(&self) -> Type {
+        match self {
+            Self::Nodes(_) => Type::Nodes,
+            Self::Boolean(_) => Type::Boolean,
+            Self::Number(_) => Type::Number,
+            Self::String(_) => Type::String,
+        }
+    }
+
+    /// What a column holds for a value that is no node-set.
+    #[inline]
+    pub fn as_cell(&self) -> Option<Cow<'_, [u8]>> {
+        match self {
+            Self::Number(number) if number.is_nan() => None,
+            Self::String(text) => Some(Cow::Borrowed(text)),
+            other => Some(other.clone().into_string(View::EMPTY)),
+        }
+    }
+
+    #[inline]
     pub fn boolean(&self) -> bool {
         match self {
             Self::Nodes(nodes) => !nodes.is_empty(),
@@ -85,6 +105,7 @@ impl<'t> Value<'t> {
         }
     }
 
+    #[inline]
     pub fn number(&self, view: View) -> f64 {
         match self {
             Self::Nodes(nodes) => nodes.first().map_or(f64::NAN, |&node| to_number(view.value(node))),
@@ -94,6 +115,7 @@ impl<'t> Value<'t> {
         }
     }
 
+    #[inline]
     pub fn into_string(self, view: View<'t>) -> Cow<'t, [u8]> {
         match self {
             Self::Nodes(nodes) => nodes.first().map_or(&[][..], |&node| view.value(node)).into(),
@@ -127,6 +149,19 @@ impl<'t> Value<'t> {
     pub fn numbers<'v>(&'v self, view: View<'v>) -> impl Iterator<Item = f64> + Clone {
         let own = matches!(self, Self::Number(_) | Self::Boolean(_)).then(|| self.number(view));
         self.strings(view).map(to_number).chain(own)
+    }
+}
+
+impl Arithmetic {
+    #[inline]
+    pub fn apply(self, a: f64, b: f64) -> f64 {
+        match self {
+            Self::Add => a + b,
+            Self::Subtract => a - b,
+            Self::Multiply => a * b,
+            Self::Divide => a / b,
+            Self::Modulo => a % b,
+        }
     }
 }
 
@@ -171,19 +206,22 @@ impl Wanted {
     }
 }
 
-/// Section 3.4 of XPath 1.0.
-pub fn compare(comparison: Comparison, left: &Value, right: &Value, view: View) -> bool {
-    let holds = |a: f64, b: f64| comparison.holds(a, b);
-    let either = |test: fn(&Value) -> bool| test(left) || test(right);
+/// What both sides of a comparison are converted to, by section 3.4 of XPath 1.0.
+#[inline]
+pub fn compared_as(comparison: Comparison, sides: [Type; 2]) -> Type {
     let equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
-    if either(|value| matches!(value, Value::Boolean(_)))
-        && (equality || either(|value| matches!(value, Value::Nodes(_))))
-    {
-        holds(u8::from(left.boolean()).into(), u8::from(right.boolean()).into())
-    } else if !equality || either(|value| matches!(value, Value::Number(_))) {
-        left.numbers(view).any(|a| right.numbers(view).any(|b| holds(a, b)))
-    } else {
-        left.strings(view).any(|a| right.strings(view).any(|b| (a == b) == (comparison == Comparison::Equal)))
+    match () {
+        _ if sides.contains(&Type::Boolean) && (equality || sides.contains(&Type::Nodes)) => Type::Boolean,
+        _ if !equality || sides.contains(&Type::Number) => Type::Number,
+        _ => Type::String,
+    }
+}
+
+pub fn compare(how: Comparison, left: &Value, right: &Value, view: View) -> bool {
+    match compared_as(how, [left.kind(), right.kind()]) {
+        Type::Boolean => how.holds(left.boolean().into(), right.boolean().into()),
+        Type::Number => left.numbers(view).any(|a| right.numbers(view).any(|b| how.holds(a, b))),
+        _ => left.strings(view).any(|a| right.strings(view).any(|b| (a == b) == (how == Comparison::Equal))),
     }
 }
 
@@ -194,22 +232,23 @@ pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// `number()`: digits with an optional minus sign and point, and nothing else.
 pub fn to_number(text: &[u8]) -> f64 {
+    let add_digit = |sum: i64, &byte: &u8| byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte - b'0'));
+    if let (1..=15, Some(whole)) = (text.len(), text.iter().take(15).try_fold(0, add_digit)) {
+        return whole as f64;
+    }
     let mut words = words(text);
     let (Some(word), None) = (words.next(), words.next()) else { return f64::NAN };
-    if word.len() <= 15 && word.iter().all(u8::is_ascii_digit) {
-        return word.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0')) as f64;
-    }
     let plain =
         word.strip_prefix(b"-").unwrap_or(word).iter().all(|&byte| byte.is_ascii_digit() || byte == b'.');
     str::from_utf8(word).ok().filter(|_| plain).and_then(|word| word.parse().ok()).unwrap_or(f64::NAN)
 }
 
-/// `string()`: the shortest digits that give the number back, never with an exponent.
+/// `string()`: a 64-bit integer exactly, or else the shortest digits that give the number back, without an exponent.
 pub fn to_string(number: f64) -> String {
     match number {
         f64::INFINITY => "Infinity".into(),
         f64::NEG_INFINITY => "-Infinity".into(),
-        _ if number.abs() < 1e15 && number == number as i64 as f64 => {
+        _ if number.abs() < i64::MAX as f64 && number == number as i64 as f64 => {
             itoa::Buffer::new().format(number as i64).into()
         }
         _ => number.to_string(),

@@ -171,3 +171,65 @@ def test_whole_records(seed, tmp_path):
     ]
     for rows, command in convert(tmp_path, generator, xml, ["-r", record]):
         assert [(row["_xpath"], row["u"]) for row in rows] == expected, command
+
+
+class Local(Generator):
+    """Expressions that stay near their record, and so are evaluated from columns as a rule."""
+
+    def element(self, depth, name):
+        name = self.choice([name] * 12 + [f"p:{name}", f"q:{name}"]) if self.marked and depth else name
+        xml = super().element(depth, name)
+        declared = ' xmlns:p="p" xmlns:q="q"' if depth == 0 else ""
+        if self.marked and depth and self.random() < 0.1:
+            declared = self.choice([' xmlns="p"', ' xmlns:q="p"', ' p:k="2"'])
+        return xml.replace(" u=", f"{declared} u=", 1)
+
+    def node(self, depth):
+        return super().node(depth) if self.marked or self.random() < 0.6 else self.choice(WORDS)
+
+    def step(self, depth, axes=None):
+        near = [""] * 12 + ["descendant::", "self::", "following-sibling::", "preceding-sibling::"]
+        step = super().step(depth, axes or near)
+        return self.choice(["", "", "p:", "q:"]) + step if self.marked and "::" not in step else step
+
+    def elements_at(self, depth):
+        starts = ("../../", "/")
+        paths = iter(lambda: super(Local, self).elements_at(depth), None)
+        return next(path for path in paths if not path.lstrip("(").startswith(starts))
+
+    def nodes(self, depth):
+        if self.random() < 0.3:
+            return self.choice([".", "@k", "@p:k", "text()", "../@m"])
+        return self.elements_at(depth) + self.choice(["", "", "/@k", "//@m", "/text()", "/.."])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_columns_give_what_trees_give(seed, tmp_path):
+    generator = Local(seed)
+    generator.marked = seed % 3 == 0
+    children = "".join(generator.element(1, generator.choice(["a", "r", "r"])) for _ in range(12))
+    xml = generator.element(0, "d").replace(">", f">{children}", 1)
+    (tmp_path / "in.xml").write_text(f'<!DOCTYPE d [<!ENTITY word "w<c>2</c>">]>{xml}', encoding="utf-8")
+    record = generator.choice(["r", "/d/r", "//a", "b", "a/b", "/d/r/*"])
+    record += generator.choice(["", "", f"[{generator.boolean(1)}]"])
+    record += generator.choice(["", "", "", f"/{generator.step(1, [''])}", "//c"])
+    flag = generator.choice(["--column", "--add"])
+    makers = [generator.string, generator.number, generator.boolean, generator.nodes, generator.nodes]
+    arguments = ["-r", record, "-n", "p=p", "--allow-empty", "--overwrite", "-o", "out.parquet"]
+    arguments += [f"{flag}=x{index}={generator.choice(makers)(1)}" for index in range(1 + seed % 2)]
+    arguments += [f"{flag}=y={generator.choice(['count($x0)', '$x0', '$x0=@k'])}"] * (seed % 5 == 0)
+
+    def outcome(*more):
+        command = [BINARY, "convert", "in.xml", *arguments, *more]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+        if b"is a single value" in done.stderr:
+            return None
+        assert done.returncode == 0, (command, done.stderr)
+        table = pq.read_table(tmp_path / "out.parquet")
+        table = table.select([name for name in table.column_names if name != "_xpath"])
+        return table.schema, table.to_pylist()
+
+    # Rows that are told their XPath always come from a tree.
+    expected = outcome("--with", "xpath")
+    for size in (1 << 20, generator.randint(8, 300)):
+        assert outcome("--chunk-size", str(size)) == expected, (size, arguments)

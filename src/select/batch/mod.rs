@@ -1,0 +1,116 @@
+//! Evaluates an XPath for many rows at once, over the columns that a shredder holds, so that no tree is built.
+//!
+//! `None` always means that the columns do not tell, or that the work would outgrow them. The caller then
+//! goes the general way.
+
+mod items;
+mod needs;
+mod scalars;
+mod steps;
+
+use std::borrow::Cow;
+
+pub use items::Item;
+use items::Sets;
+pub use needs::Needs;
+
+use crate::shred::Found;
+use crate::xpath::Type;
+use crate::xpath::code::Code;
+use crate::xpath::value::Value;
+
+pub struct Batch<'s> {
+    top: Found<'s>,
+    /// The rows, and then each of their columns so far.
+    columns: Vec<Values<'s>>,
+    /// No list of nodes may be longer.
+    pub most: usize,
+}
+
+/// One for each row.
+enum Values<'s> {
+    Nodes(Sets),
+    Scalars(Vec<Value<'s>>),
+}
+
+/// One occurrence in a column.
+pub enum Cell<'s> {
+    Text(Cow<'s, [u8]>),
+    /// This occurrence, which must be shredded anew.
+    Element(Found<'s>, u32),
+}
+
+/// Context nodes. Each has a position and a size in `places`, or else all have 1 and 1.
+#[derive(Clone, Copy)]
+struct Foci<'f> {
+    items: &'f [Item],
+    places: &'f [(u32, u32)],
+}
+
+impl<'f> Foci<'f> {
+    fn on(items: &'f [Item]) -> Self {
+        Self { items, places: &[] }
+    }
+}
+
+impl<'s> Batch<'s> {
+    pub fn new(top: Found<'s>) -> Self {
+        Self { top, columns: Vec::new(), most: top.weight() + 4096 }
+    }
+
+    /// The nodes that `path` leads to from those of `from` that pass `predicates`.
+    pub fn select(&self, from: Vec<Item>, predicates: &'s [Code], path: &'s Code) -> Option<Vec<Item>> {
+        let kept = self.filter(Sets::each(from), predicates, false)?.items;
+        if *path == Code::Context {
+            return Some(kept);
+        }
+        let sets = self.nodes(path, Foci::on(&kept))?;
+        Some(sets.iter().flatten().copied().collect())
+    }
+
+    /// Evaluates `columns` in order, each a variable for those after it. [`Needs`] has accepted them.
+    /// A column that is left out must not be read.
+    pub fn evaluate(&mut self, rows: &[Item], columns: &'s [Option<Code>]) -> Option<()> {
+        let is_read = columns.iter().flatten().any(Code::reads_columns);
+        self.columns = vec![Values::Nodes(Sets::each(if is_read { rows.to_vec() } else { Vec::new() }))];
+        for code in columns {
+            let values = match code {
+                None => Values::Scalars(Vec::new()),
+                Some(code) if code.result() == Type::Nodes => {
+                    Values::Nodes(self.nodes(code, Foci::on(rows))?)
+                }
+                Some(code) => Values::Scalars(self.scalars(code, Foci::on(rows))?),
+            };
+            self.columns.push(values);
+        }
+        Some(())
+    }
+
+    /// Whether `row` is sure to have the cells of the row before.
+    pub fn repeats(&self, column: usize, row: usize) -> bool {
+        matches!(&self.columns[column + 1], Values::Nodes(sets) if row > 0 && sets.spans[row] == sets.spans[row - 1])
+    }
+
+    #[inline]
+    pub fn cells<'b>(
+        &'b self,
+        column: usize,
+        row: usize,
+        mut add: impl FnMut(Cell<'b>) -> Option<()>,
+    ) -> Option<()> {
+        match &self.columns[column + 1] {
+            Values::Scalars(values) => values[row].as_cell().map_or(Some(()), |text| add(Cell::Text(text))),
+            Values::Nodes(sets) => sets.get(row).iter().try_for_each(|&item| {
+                let found = self.found(item);
+                add(match item.is_text || found.below().next().is_none() {
+                    true => Cell::Text(found.leaf_text(item.occurrence)?.into()),
+                    false => Cell::Element(found, item.occurrence),
+                })
+            }),
+        }
+    }
+
+    pub fn found(&self, item: Item) -> Found<'s> {
+        self.top.other(item.path)
+    }
+}

@@ -1,0 +1,80 @@
+//! Which expressions a batch can evaluate, and what they ask of the shredder.
+
+use crate::shred::ANY_NAME;
+use crate::xpath::code::{Code, Hop, Space, Test};
+use crate::xpath::tree::Kind;
+use crate::xpath::{Axis, Function};
+
+#[derive(Default)]
+pub struct Needs {
+    /// The local names of the elements whose places must be noted.
+    pub sought: Vec<Box<str>>,
+    /// Some step may lead above the context node.
+    pub climbs: bool,
+    /// For each column so far, the least depth of its nodes below the row.
+    columns: Vec<isize>,
+}
+
+impl Needs {
+    /// Takes in the next column; `None` if a batch cannot evaluate it.
+    pub fn column(&mut self, code: &Code) -> Option<()> {
+        let depth = self.visit(code, 0)?;
+        self.columns.push(depth);
+        Some(())
+    }
+
+    /// Takes in an expression that is evaluated for other nodes than the rows.
+    pub fn other(&mut self, code: &Code) -> Option<()> {
+        self.predicates(std::slice::from_ref(code), 0)
+    }
+
+    fn predicates(&mut self, all: &[Code], depth: isize) -> Option<()> {
+        all.iter().try_for_each(|code| self.visit(code, depth).filter(|_| !code.reads_columns()).map(drop))
+    }
+
+    /// Gives the least depth of the nodes that `code` selects from one at `depth`.
+    fn visit(&mut self, code: &Code, depth: isize) -> Option<isize> {
+        let depths = code.operands().iter().map(|operand| self.visit(operand, depth));
+        let mut depth = depths.collect::<Option<Vec<_>>>()?.into_iter().min().unwrap_or(depth);
+        match code {
+            Code::Root | Code::Memo(_) | Code::Lookup(_) | Code::Call(Function::Lang, _) => return None,
+            Code::Call(Function::Name | Function::LocalName | Function::NamespaceUri, _) => self.seek(None),
+            Code::Column(index @ 1.., _) => depth = self.columns[index - 1],
+            Code::Filter(_, predicates) => self.predicates(predicates, depth)?,
+            Code::Path(_, hops) => {
+                for (at, hop) in hops.iter().enumerate() {
+                    depth = self.hop(hop, hops.get(at + 1), depth)?;
+                    self.predicates(&hop.predicates, depth)?;
+                }
+            }
+            _ => {}
+        }
+        Some(depth)
+    }
+
+    fn hop(&mut self, hop: &Hop, next: Option<&Hop>, depth: isize) -> Option<isize> {
+        use Axis::*;
+        let Test { kind, local, space } = &hop.test;
+        matches!(space, Space::Any | Space::Plain | Space::Uri(_) | Space::Spelt(_)).then_some(())?;
+        // Only elements have children and attributes, so the `node()` of `//` may leave out the rest.
+        let leads_down =
+            hop.predicates.is_empty() && next.is_some_and(|next| matches!(next.axis, Child | Attribute));
+        match (hop.axis, kind) {
+            (Ancestor | AncestorOrSelf | Following | Preceding, _) => return None,
+            (_, Some(Kind::Element)) => self.seek(local.as_deref()),
+            (DescendantOrSelf, None) if leads_down => self.seek(None),
+            (Attribute, Some(Kind::Attribute)) if local.is_some() => {}
+            (Child, Some(Kind::Text)) | (Parent | Itself, None) => {}
+            _ => return None,
+        }
+        self.climbs |= depth < 1 && matches!(hop.axis, Parent | FollowingSibling | PrecedingSibling);
+        Some(
+            depth + isize::from(matches!(hop.axis, Child | Attribute | Descendant))
+                - isize::from(hop.axis == Parent),
+        )
+    }
+
+    fn seek(&mut self, local: Option<&str>) {
+        self.sought.push(local.unwrap_or(ANY_NAME).into());
+    }
+}

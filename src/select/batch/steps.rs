@@ -1,0 +1,258 @@
+//! Node-sets: steps along the axes, and their predicates.
+
+use std::ops::Range;
+
+use super::items::{Item, Sets, part, passes};
+use super::{Batch, Foci, Values};
+use crate::shred::Found;
+use crate::xpath::code::{Code, Hop, Test};
+use crate::xpath::tree::Kind;
+use crate::xpath::{Axis, Function, Type};
+
+/// A path that a downward step selects, or passes through.
+struct Stop<'s> {
+    found: Found<'s>,
+    /// The index of its parent's stop. The first stop is the context node's own.
+    parent: usize,
+    is_selected: bool,
+    /// Its occurrences below the last context node.
+    occurrences: Range<u32>,
+}
+
+impl<'s> Batch<'s> {
+    pub(super) fn nodes(&self, code: &'s Code, foci: Foci) -> Option<Sets> {
+        match code {
+            Code::Context => Some(Sets::each(foci.items.to_vec())),
+            Code::Column(index, _) if let Values::Nodes(sets) = &self.columns[*index] => Some(sets.clone()),
+            Code::Path(from, hops) if **from == Code::Context => {
+                self.follow(self.hop(foci.items, &hops[0])?, &hops[1..])
+            }
+            Code::Path(from, hops) => self.follow(self.nodes(from, foci)?, hops),
+            Code::Filter(from, predicates) => self.filter(self.nodes(from, foci)?, predicates, false),
+            Code::Union(parts) => {
+                let parts: Vec<_> = parts.iter().map(|part| self.nodes(part, foci)).collect::<Option<_>>()?;
+                let mut all = Sets::with_room(foci.items.len());
+                for focus in 0..foci.items.len() {
+                    let first = all.items.len();
+                    parts.iter().for_each(|part| all.items.extend_from_slice(part.get(focus)));
+                    self.close_in_order(&mut all, first)?;
+                }
+                Some(all)
+            }
+            _ => None,
+        }
+    }
+
+    fn follow(&self, from: Sets, hops: &'s [Hop]) -> Option<Sets> {
+        hops.iter().try_fold(from, |from, hop| self.join(&from.spans, self.hop(&from.items, hop)?))
+    }
+
+    /// For each of `spans`, the union of those of `sets` that it covers.
+    fn join(&self, spans: &[Range<u32>], sets: Sets) -> Option<Sets> {
+        if spans.iter().all(|span| span.len() <= 1) {
+            let only = |span| part(&sets.spans, span).first().cloned().unwrap_or_default();
+            return Some(Sets { spans: spans.iter().map(only).collect(), ..sets });
+        }
+        let mut all = Sets::with_room(spans.len());
+        for (at, span) in spans.iter().enumerate() {
+            if at > 0 && spans[at - 1] == *span {
+                all.repeat_last();
+                continue;
+            }
+            let first = all.items.len();
+            for own in part(&sets.spans, span) {
+                all.items.extend(part(&sets.items, own));
+                (all.items.len() <= self.most).then_some(())?;
+            }
+            self.close_in_order(&mut all, first)?;
+        }
+        Some(all)
+    }
+
+    /// A set for each of `from`.
+    fn hop(&self, from: &[Item], Hop { axis, test, predicates, .. }: &'s Hop) -> Option<Sets> {
+        let sets = match axis {
+            Axis::Parent => self.passing(self.parents(from)?, test),
+            Axis::Itself => self.passing(Sets::each(from.to_vec()), test),
+            Axis::FollowingSibling | Axis::PrecedingSibling => self.siblings(from, *axis, test),
+            _ if test.kind == Some(Kind::Text) => self.text_nodes(from),
+            _ => self.down(from, *axis, test),
+        };
+        self.filter(sets?, predicates, axis.is_reverse())
+    }
+
+    /// Neighbours share the set of their parent, so that what follows is done once for them all.
+    fn parents(&self, from: &[Item]) -> Option<Sets> {
+        let mut sets = Sets::with_room(from.len());
+        for &item in from {
+            let found = self.found(item);
+            let parent = match item.is_text {
+                true => Item { is_text: false, ..item },
+                false => Item::new(found.parent()?, found.owner(item.occurrence)),
+            };
+            if sets.items.last() == Some(&parent) { sets.repeat_last() } else { sets.push(Some(parent)) }
+        }
+        Some(sets)
+    }
+
+    fn passing(&self, mut sets: Sets, test: &Test) -> Option<Sets> {
+        if *test != Test::NODE {
+            let mut verdicts = foldhash::HashMap::default();
+            let verdict = |&item: &Item| {
+                let verdict = verdicts.entry(item.path).or_insert_with(|| passes(self.found(item), test));
+                Some(!item.is_text && (*verdict)?)
+            };
+            sets.retain(&sets.items.iter().map(verdict).collect::<Option<Vec<_>>>()?);
+        }
+        Some(sets)
+    }
+
+    /// Each set is cut out of a list that all children of one parent share.
+    fn siblings(&self, from: &[Item], axis: Axis, test: &Test) -> Option<Sets> {
+        let parents = self.parents(from)?;
+        let mut sets = self.join(&parents.spans, self.down(&parents.items, Axis::Child, test)?)?;
+        for (&item, span) in from.iter().zip(&mut sets.spans) {
+            (!item.is_text && !self.found(item).key().attribute).then_some(())?;
+            let mut is_sure = true;
+            let mut order = |other: Item| match item.is_like(other) {
+                true => other.occurrence.cmp(&item.occurrence),
+                false => {
+                    is_sure &= self.place(item).is_some();
+                    self.place(other).cmp(&self.place(item))
+                }
+            };
+            let all = part(&sets.items, span);
+            match axis.is_reverse() {
+                true => span.end = span.start + all.partition_point(|&other| order(other).is_lt()) as u32,
+                false => span.start += all.partition_point(|&other| order(other).is_le()) as u32,
+            }
+            is_sure.then_some(())?;
+        }
+        Some(sets)
+    }
+
+    fn text_nodes(&self, from: &[Item]) -> Option<Sets> {
+        let mut sets = Sets::with_room(from.len());
+        for &item in from {
+            let found = self.found(item);
+            let text = found.leaf_text(item.occurrence).filter(|_| !found.is_interrupted())?;
+            let has_one = !(item.is_text || found.key().attribute || text.is_empty());
+            sets.push(has_one.then_some(Item { is_text: true, ..item }));
+        }
+        Some(sets)
+    }
+
+    fn down(&self, from: &[Item], axis: Axis, test: &Test) -> Option<Sets> {
+        let (mut sets, mut work) = (Sets::with_room(from.len()), 0);
+        let mut known = foldhash::HashMap::default();
+        for alike in from.chunk_by(|&a, &b| a.is_like(b)) {
+            let stops = known.entry(alike[0].path).or_insert_with(|| stops(self.found(alike[0]), axis, test));
+            let stops = stops.as_mut().filter(|_| !alike[0].is_text)?;
+            work += alike.len() * (stops.len() - 1);
+            (work <= self.most).then_some(())?;
+            let is_one_path = stops.iter().filter(|stop| stop.is_selected).count() <= 1;
+            for item in alike {
+                let first = sets.items.len();
+                stops[0].occurrences = item.occurrence..item.occurrence + 1;
+                sets.items.extend(stops[0].is_selected.then_some(*item));
+                for at in 1..stops.len() {
+                    let Stop { found, parent, is_selected, ref occurrences } = stops[at];
+                    let own = found.owned_by(&stops[parent].occurrences, occurrences.end);
+                    if is_selected {
+                        sets.items.extend(own.clone().map(|occurrence| Item::new(found, occurrence)));
+                    }
+                    stops[at].occurrences = own;
+                }
+                if is_one_path {
+                    sets.close(first)
+                } else {
+                    self.close_in_order(&mut sets, first)?
+                }
+                (sets.items.len() <= self.most).then_some(())?;
+            }
+        }
+        Some(sets)
+    }
+
+    /// Positions count from the last item of each set if `reverse`.
+    pub(super) fn filter(&self, mut sets: Sets, predicates: &'s [Code], reverse: bool) -> Option<Sets> {
+        for predicate in predicates {
+            match predicate {
+                Code::Number(position) if position.fract() == 0.0 => {
+                    sets = pick(&sets, reverse, (*position as usize).wrapping_sub(1));
+                }
+                Code::Call(Function::Last, _) => sets = pick(&sets, !reverse, 0),
+                _ if predicate.is_positional() => sets = self.by_position(&sets, predicate, reverse)?,
+                _ => sets.retain(&self.scalars(predicate, Foci::on(&sets.items))?),
+            }
+        }
+        Some(sets)
+    }
+
+    fn by_position(&self, sets: &Sets, predicate: &'s Code, reverse: bool) -> Option<Sets> {
+        (sets.iter().map(<[Item]>::len).sum::<usize>() <= self.most).then_some(())?;
+        let (mut apart, mut places) = (Sets::with_room(sets.spans.len()), Vec::new());
+        for set in sets.iter() {
+            let (first, size) = (apart.items.len(), set.len() as u32);
+            apart.items.extend(set);
+            apart.close(first);
+            places.extend((0..size).map(|at| (if reverse { size - at } else { at + 1 }, size)));
+        }
+        let foci = Foci { items: &apart.items, places: &places };
+        let keeps = match predicate.result() {
+            Type::Number => {
+                let wanted = self.scalars::<f64>(predicate, foci)?.into_iter().zip(&places);
+                wanted.map(|(wanted, &(position, _))| wanted == f64::from(position)).collect()
+            }
+            _ => self.scalars(predicate, foci)?,
+        };
+        apart.retain(&keeps);
+        Some(apart)
+    }
+}
+
+/// The item at `index` of each set, counted `from_the_end` or not.
+fn pick(sets: &Sets, from_the_end: bool, index: usize) -> Sets {
+    let mut picked = Sets::with_room(sets.spans.len());
+    for set in sets.iter() {
+        let item = if from_the_end { set.iter().nth_back(index) } else { set.get(index) };
+        match item {
+            Some(_)
+                if picked.items.last() == item
+                    && picked.spans.last().is_some_and(|last| !last.is_empty()) =>
+            {
+                picked.repeat_last();
+            }
+            _ => picked.push(item.copied()),
+        }
+    }
+    picked
+}
+
+/// The paths that a step from `from` selects, with those on the way, each after its parent.
+fn stops<'s>(from: Found<'s>, axis: Axis, test: &Test) -> Option<Vec<Stop<'s>>> {
+    let stop = |found: Found<'s>, parent, is_candidate: bool| {
+        Some(Stop { found, parent, is_selected: is_candidate && passes(found, test)?, occurrences: 0..0 })
+    };
+    let mut all = vec![stop(from, 0, axis == Axis::DescendantOrSelf)?];
+    let mut next = 0;
+    while next < all.len() && (next == 0 || !matches!(axis, Axis::Child | Axis::Attribute)) {
+        for found in
+            all[next].found.below().filter(|found| found.key().attribute == (axis == Axis::Attribute))
+        {
+            all.push(stop(found, next, true)?);
+        }
+        next += 1;
+    }
+    let mut is_needed = vec![false; all.len()];
+    for (at, stop) in all.iter().enumerate().rev() {
+        is_needed[at] |= stop.is_selected || at == 0;
+        is_needed[stop.parent] |= is_needed[at];
+    }
+    let (mut needed, mut new_index) = (Vec::new(), Vec::new());
+    for (stop, is_needed) in all.into_iter().zip(is_needed) {
+        new_index.push(needed.len());
+        needed.extend(is_needed.then_some(Stop { parent: new_index[stop.parent], ..stop }));
+    }
+    Some(needed)
+}
