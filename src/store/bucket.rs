@@ -1,7 +1,7 @@
 //! A bucket or container in S3, Google Cloud Storage or Azure.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
@@ -15,9 +15,11 @@ use object_store::{
     UpdateVersion,
 };
 
-use super::runtime::{Pending, choose_cryptography, root_cause};
+use super::runtime::{Pending, choose_cryptography, root_cause, wait};
 use super::url::{Scheme, without_secrets};
 use crate::error::{Error, Result};
+
+type Store = Arc<dyn ObjectStore>;
 
 const LONGEST_COPY: Duration = Duration::from_secs(600);
 
@@ -51,7 +53,9 @@ pub enum Condition<'a> {
 /// Keys are taken as they are, without percent-decoding. Failed requests are retried.
 #[derive(Clone)]
 pub struct Bucket {
-    store: Arc<dyn ObjectStore>,
+    reader: Store,
+    /// A client of its own, made on first use, since a slow upload or copy would pass for a stalled read.
+    writer: Arc<OnceLock<Store>>,
     /// Such as `s3://name`.
     root: Arc<str>,
 }
@@ -72,37 +76,14 @@ impl Bucket {
         {
             return Err(refuse("the URL names no valid bucket"));
         }
-        choose_cryptography();
-        macro_rules! build {
-            ($builder:expr, $key:ident, $prefix:literal) => {
-                client_defaults($prefix)
-                    .fold($builder, |builder, (key, value)| builder.with_config($key::Client(key), value))
-                    .build()
-                    .map(|store| Arc::new(store) as Arc<dyn ObjectStore>)
-            };
-        }
-        let store = match Scheme::of(url) {
-            Some(Scheme::S3) => {
-                build!(AmazonS3Builder::from_env().with_bucket_name(name), AmazonS3ConfigKey, "AWS")
-            }
-            Some(Scheme::Google) => {
-                build!(
-                    GoogleCloudStorageBuilder::from_env().with_bucket_name(name),
-                    GoogleConfigKey,
-                    "GOOGLE"
-                )
-            }
-            Some(Scheme::Azure) => {
-                build!(MicrosoftAzureBuilder::from_env().with_container_name(name), AzureConfigKey, "AZURE")
-            }
-            _ => return Err(refuse("an object store's URL starts with s3://, gs:// or az://")),
-        };
-        let store = store.map_err(|error| failure(error).in_file(&shown))?;
-        Ok((Self::new(store, &format!("{}://{name}", scheme.to_ascii_lowercase())), key.to_owned()))
+        let root = format!("{}://{name}", scheme.to_ascii_lowercase());
+        let reader = connect(&root, READING).map_err(|error| error.in_file(&shown))?;
+        Ok((Self { reader, writer: Arc::default(), root: root.into() }, key.to_owned()))
     }
 
-    pub fn new(store: Arc<dyn ObjectStore>, root: &str) -> Self {
-        Self { store, root: root.into() }
+    #[cfg(test)]
+    pub fn new(store: Store, root: &str) -> Self {
+        Self { reader: store.clone(), writer: Arc::new(store.into()), root: root.into() }
     }
 
     pub fn url_of(&self, key: &str) -> String {
@@ -119,37 +100,48 @@ impl Bucket {
         Path::parse(key).map_err(|error| Error::usage(error).in_file(self.url_of(key)))
     }
 
-    /// Starts `request` for `key`. Its errors name the object.
-    fn start<T: Send + 'static, F: Future<Output = Result<T, StoreError>> + Send + 'static>(
+    /// Starts a `request` that reads `key`. Its errors name the object.
+    fn read<T: Send + 'static, F: Future<Output = Result<T, StoreError>> + Send + 'static>(
         &self,
         key: &str,
-        request: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F,
+        request: impl FnOnce(Store, Path) -> F,
     ) -> Result<Pending<T>> {
         let url = self.url_of(key);
-        let request = request(self.store.clone(), self.path(key)?);
-        Pending::start(async { request.await.map_err(|error| failure(error).in_file(url)) })
+        let request = request(self.reader.clone(), self.path(key)?);
+        Pending::start(async { request.await.map_err(|error| read_failure(error).in_file(url)) })
+    }
+
+    /// The same for one that changes the store, and waits for it.
+    fn write<T: Send + 'static, F: Future<Output = Result<T, StoreError>> + Send + 'static>(
+        &self,
+        key: &str,
+        request: impl FnOnce(Store, Path) -> F,
+    ) -> Result<T> {
+        let writer = self.writer.get().cloned().map_or_else(|| connect(&self.root, WRITING), Ok)?;
+        let request = request(self.writer.get_or_init(|| writer).clone(), self.path(key)?);
+        let url = self.url_of(key);
+        wait(async { request.await.map_err(|error| failure(error).in_file(url)) })
     }
 
     pub fn head(&self, key: &str) -> Result<Option<Object>> {
-        let found =
-            self.start(key, |store, path| async move { if_found(store.head(&path).await) })?.wait()?;
+        let found = self.read(key, |store, path| async move { if_found(store.head(&path).await) })?.wait()?;
         Ok(found.map(Object::from))
     }
 
     /// A whole object, for small ones.
     pub fn get(&self, key: &str) -> Result<Option<(Object, Bytes)>> {
-        let request = |store: Arc<dyn ObjectStore>, path| async move {
+        let request = |store: Store, path| async move {
             let Some(found) = if_found(store.get(&path).await)? else { return Ok(None) };
             Ok(Some((found.meta.clone().into(), found.bytes().await?)))
         };
-        self.start(key, request)?.wait()
+        self.read(key, request)?.wait()
     }
 
     /// Starts to fetch part of exactly this version of `object`.
     pub fn get_range(&self, object: &Object, range: Range<u64>) -> Result<Pending<Bytes>> {
         let options =
             GetOptions { range: Some(range.into()), if_match: object.etag.clone(), ..Default::default() };
-        self.start(
+        self.read(
             &object.key,
             |store, path| async move { store.get_opts(&path, options).await?.bytes().await },
         )
@@ -157,7 +149,7 @@ impl Bucket {
 
     /// The objects in the folder `prefix` and below it, in no set order.
     pub fn list(&self, prefix: &str) -> Result<Vec<Object>> {
-        let request = |store: Arc<dyn ObjectStore>, path| async move {
+        let request = |store: Store, path| async move {
             let mut attempts = 1..;
             loop {
                 let listed = store.list(Some(&path)).try_collect::<Vec<_>>().await;
@@ -169,11 +161,12 @@ impl Bucket {
                 }
             }
         };
-        Ok(self.start(prefix, request)?.wait()?.into_iter().map(Object::from).collect())
+        Ok(self.read(prefix, request)?.wait()?.into_iter().map(Object::from).collect())
     }
 
     /// Writes a small object at once. False, and nothing is written, if `condition` does not hold.
     pub fn put(&self, key: &str, content: Bytes, condition: Condition) -> Result<bool> {
+        let conditional = !matches!(condition, Condition::Always);
         let mode = match condition {
             Condition::Always => PutMode::Overwrite,
             Condition::Absent => PutMode::Create,
@@ -181,21 +174,23 @@ impl Bucket {
                 PutMode::Update(UpdateVersion { e_tag: object.etag.clone(), version: object.version.clone() })
             }
         };
-        let request = |store: Arc<dyn ObjectStore>, path| async move {
+        let request = |store: Store, path| async move {
             match store.put_opts(&path, content.into(), mode.into()).await {
-                Err(StoreError::AlreadyExists { .. } | StoreError::Precondition { .. }) => Ok(false),
+                Err(StoreError::AlreadyExists { .. } | StoreError::Precondition { .. }) if conditional => {
+                    Ok(false)
+                }
                 result => result.map(|_| true),
             }
         };
-        self.start(key, request)?.wait()
+        self.write(key, request)
     }
 
     /// Copies an object that is not empty within the store. False if there is none at `from`.
     pub fn copy(&self, from: &str, to: &str) -> Result<bool> {
         let target = self.path(to)?;
         let copied =
-            self.start(from, |store, from| async move { if_found(store.copy(&from, &target).await) })?;
-        if copied.wait()?.is_none() {
+            self.write(from, |store, from| async move { if_found(store.copy(&from, &target).await) })?;
+        if copied.is_none() {
             return Ok(false);
         }
         // Azure may answer first and copy later, which the library does not report. Until then the copy is empty.
@@ -212,24 +207,52 @@ impl Bucket {
     }
 
     pub(super) fn start_multipart(&self, key: &str) -> Result<Box<dyn object_store::MultipartUpload>> {
-        self.start(key, |store, path| async move { store.put_multipart(&path).await })?.wait()
+        self.write(key, |store, path| async move { store.put_multipart(&path).await })
     }
 
     /// It is no error if there is no such object.
     pub fn delete(&self, key: &str) -> Result<()> {
-        self.start(key, |store, path| async move { if_found(store.delete(&path).await).map(drop) })?.wait()
+        self.write(key, |store, path| async move { if_found(store.delete(&path).await).map(drop) })
     }
 }
 
-/// What we set unless the environment does. Only an endpoint that the user gave can be plain HTTP,
-/// and the library's 30 seconds for a request are too few for a large part on a slow line.
-fn client_defaults(prefix: &str) -> impl Iterator<Item = (ClientConfigKey, &'static str)> {
-    let unset = move |key: &ClientConfigKey| {
-        std::env::var_os(format!("{prefix}_{}", key.as_ref().to_uppercase())).is_none()
-    };
-    [(ClientConfigKey::AllowHttp, "true"), (ClientConfigKey::Timeout, "10m")]
-        .into_iter()
-        .filter(move |(key, _)| unset(key))
+type Defaults = &'static [(ClientConfigKey, &'static str)];
+
+/// Only an endpoint that the user gave can be plain HTTP, and the library's 30 seconds for a request are too few
+/// for a large part on a slow line.
+const WRITING: Defaults = &[(ClientConfigKey::AllowHttp, "true"), (ClientConfigKey::Timeout, "10m")];
+/// The library retries only in a request's first three minutes, so a stall must be noticed well within them.
+const READING: Defaults = &[WRITING[0], WRITING[1], (ClientConfigKey::ReadTimeout, "30s")];
+
+/// A client for the bucket at `root`, with those of `defaults` that the environment does not set.
+fn connect(root: &str, defaults: Defaults) -> Result<Store> {
+    choose_cryptography();
+    let (_, name) = root.split_once("://").unwrap_or_default();
+    macro_rules! build {
+        ($builder:expr, $key:ident, $prefix:literal) => {
+            defaults
+                .iter()
+                .filter(|(key, _)| {
+                    std::env::var_os([$prefix, &key.as_ref().to_uppercase()].concat()).is_none()
+                })
+                .fold($builder, |builder, &(key, value)| builder.with_config($key::Client(key), value))
+                .build()
+                .map(|store| Arc::new(store) as Store)
+                .map_err(failure)
+        };
+    }
+    match Scheme::of(root) {
+        Some(Scheme::S3) => {
+            build!(AmazonS3Builder::from_env().with_bucket_name(name), AmazonS3ConfigKey, "AWS_")
+        }
+        Some(Scheme::Google) => {
+            build!(GoogleCloudStorageBuilder::from_env().with_bucket_name(name), GoogleConfigKey, "GOOGLE_")
+        }
+        Some(Scheme::Azure) => {
+            build!(MicrosoftAzureBuilder::from_env().with_container_name(name), AzureConfigKey, "AZURE_")
+        }
+        _ => Err(Error::usage("an object store's URL starts with s3://, gs:// or az://")),
+    }
 }
 
 fn if_found<T>(result: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
@@ -239,11 +262,20 @@ fn if_found<T>(result: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
     }
 }
 
-pub(super) fn failure(error: StoreError) -> Error {
+fn read_failure(error: StoreError) -> Error {
     if matches!(error, StoreError::Precondition { .. }) {
         return Error::io("the object changed while it was being read")
             .advise("run again once nothing writes to it");
     }
+    // The library's type for this error is private.
+    if error.to_string().contains("non-partial response") {
+        return Error::io("the store sent the whole object, and not the range that was asked for")
+            .advise("if it has `Content-Encoding: gzip`, remove that from its metadata; or read a copy");
+    }
+    failure(error)
+}
+
+pub(super) fn failure(error: StoreError) -> Error {
     if let StoreError::InvalidPath { source } = &error {
         return Error::io(format!("the listing holds a key that cannot be used: {source}"))
             .advise("rename that object, or name a folder or objects that leave it out");
@@ -307,6 +339,44 @@ mod tests {
             bucket.upload("k", file.path()).unwrap();
             assert!(bucket.get("k").unwrap().unwrap().1 == content);
         }
+    }
+
+    /// Gives every request an empty answer with this status.
+    fn answering(status: u16) -> Bucket {
+        use std::io::{Read, Write};
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let endpoint = format!("http://{}", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for mut connection in listener.incoming().flatten() {
+                _ = connection.read(&mut [0; 4096]);
+                _ = write!(
+                    connection,
+                    "HTTP/1.1 {status} \r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+                );
+            }
+        });
+        choose_cryptography();
+        let builder =
+            AmazonS3Builder::new().with_endpoint(endpoint).with_allow_http(true).with_bucket_name("b");
+        let builder = builder.with_access_key_id("id").with_secret_access_key("secret");
+        Bucket::new(Arc::new(builder.build().unwrap()), "s3://b")
+    }
+
+    #[test]
+    fn a_refused_upload_is_an_error() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for status in [409, 412] {
+            let error = answering(status).upload("k", file.path()).unwrap_err();
+            assert!(error.cause().contains(&status.to_string()), "{error}");
+        }
+    }
+
+    #[test]
+    fn an_ignored_range_is_not_blamed_on_credentials() {
+        let object =
+            Object { key: "k".into(), size: 9, modified: SystemTime::now(), etag: None, version: None };
+        let error = answering(200).get_range(&object, 0..9).unwrap().wait().unwrap_err();
+        assert!(error.to_string().contains("Content-Encoding"), "{error}");
     }
 
     #[test]

@@ -4,6 +4,7 @@ import base64
 import json
 import random
 import subprocess
+import time
 
 import pyarrow.parquet as pq
 import pytest
@@ -120,6 +121,17 @@ def test_trouble_with_every_kind_of_request_is_survived(store, convert, trouble)
     assert troubled
     assert numbers(store, trouble) == list(range(500))
     assert store.keys(trouble) == ["_xml2parquet.json", "part-00000.parquet"]
+
+
+# One store is enough, since the stall takes 30 seconds to be noticed.
+@pytest.mark.parametrize("store", [Seaweed], indirect=True)
+def test_a_stalled_read_is_retried(store, convert):
+    store.put("stall.xml", records(range(3)))
+    stalls = iter([90])
+    with proxy(store.port, lambda method, path: time.sleep(next(stalls, 0))) as port:
+        started = time.monotonic()
+        convert(store.url("stall.xml"), "-o", "out.parquet", environment=store.environment(port))
+        assert time.monotonic() - started < 90
 
 
 def test_a_kill_at_each_write_leaves_every_row_once(store, convert, tmp_path):
