@@ -99,10 +99,15 @@ impl Choice {
         self.globs.iter().any(|glob| is_hidden(glob.glob().glob()))
     }
 
+    /// Whether all the XML is read in a folder or archive that was judged `holder`.
+    pub fn goes_by_ending(&self, holder: Verdict) -> bool {
+        self.is_default() || holder == Verdict::ReadAll
+    }
+
     /// Judges `path`, which is relative to a folder or archive that was itself judged `holder`.
     pub fn judge(&self, path: &str, holder: Verdict) -> Verdict {
         let (hidden, archive) = (is_hidden(path), names_an_archive(path));
-        let by_ending = self.is_default() || holder == Verdict::ReadAll;
+        let by_ending = self.goes_by_ending(holder);
         let asks_for = |text: &str| {
             self.globs.iter().any(|glob| glob.is_match(text) && (!hidden || is_hidden(glob.glob().glob())))
                 || !hidden && self.expressions.iter().any(|expression| expression.is_match(text))

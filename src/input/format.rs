@@ -6,6 +6,7 @@ use std::sync::Arc;
 use flate2::bufread::GzDecoder;
 use liblzma::bufread::XzDecoder;
 use liblzma::stream::MtStreamBuilder;
+use zstd::stream::raw::{self, DParameter, Operation};
 
 use super::bzip2;
 use super::choice::names_an_archive;
@@ -69,13 +70,16 @@ impl Format {
     }
 }
 
-/// The oldest tar format has no magic number, but all have a checksum.
+/// The oldest tar format has no magic number, but all have a checksum. Some old tars sum signed bytes.
 pub fn is_tar_header(block: &[u8]) -> bool {
-    let mut header = tar::Header::from_byte_slice(block).clone();
-    header.cksum().is_ok_and(|stored| {
-        header.set_cksum();
-        header.cksum().ok() == Some(stored)
-    })
+    const CHECKSUM: std::ops::Range<usize> = 148..156;
+    let bytes =
+        || block.iter().enumerate().map(|(at, &byte)| if CHECKSUM.contains(&at) { b' ' } else { byte });
+    block.len() == TAR_HEADER
+        && tar::Header::from_byte_slice(block).cksum().is_ok_and(|stored| {
+            stored == bytes().map(u32::from).sum::<u32>()
+                || i64::from(stored) == bytes().map(|byte| i64::from(byte as i8)).sum::<i64>()
+        })
 }
 
 /// A tar without members is all zeros, as a file that was never written may be, so its name must tell.
@@ -100,11 +104,7 @@ impl Codec {
         let decoder = match self {
             Self::Gzip => members(buffered(input), |input| Ok(GzDecoder::new(input)), GzDecoder::into_inner)?,
             Self::Bzip2 => Box::new(bzip2::Decoder::new(input, settings)),
-            Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(buffered(input))?;
-                decoder.window_log_max(if usize::BITS == 64 { 31 } else { 30 })?;
-                Box::new(decoder)
-            }
+            Self::Zstd => zstd_frames(buffered(input))?,
             Self::Xz => {
                 let settings = settings.clone();
                 members(buffered(input), move |input| xz_stream(input, &settings), XzDecoder::into_inner)?
@@ -128,7 +128,36 @@ fn xz_stream(input: Buffered, settings: &Settings) -> io::Result<XzDecoder<Buffe
     Ok(XzDecoder::new_stream(input, stream))
 }
 
-/// Reads one member after another, past the zeros with which xz streams and tape blocks are padded.
+/// One decoder serves all frames, since a new one would cost more than a small frame does.
+fn zstd_frames(mut input: Buffered) -> io::Result<Reader> {
+    let mut decoder = raw::Decoder::new()?;
+    decoder.set_parameter(DParameter::WindowLogMax(if usize::BITS == 64 { 31 } else { 30 }))?;
+    let mut between_frames = false;
+    Ok(from_fn(move |buffer| {
+        while !between_frames || pass_padding(&mut input)? {
+            // What the decoder holds is delivered before more input is waited for.
+            let status = decoder.run_on_buffers(input.buffer(), buffer)?;
+            input.consume(status.bytes_read);
+            between_frames = status.remaining == 0;
+            if status.bytes_written > 0 {
+                return Ok(status.bytes_written);
+            } else if !between_frames && input.fill_buf()?.is_empty() {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+        }
+        Ok(0)
+    }))
+}
+
+/// Passes the zeros with which xz streams and tape blocks are padded. False if nothing follows them.
+fn pass_padding(input: &mut Buffered) -> io::Result<bool> {
+    while input.fill_buf()?.first() == Some(&0) {
+        input.consume(1);
+    }
+    Ok(!input.buffer().is_empty())
+}
+
+/// Reads one member after another.
 fn members<D: Read + Send + 'static>(
     input: Buffered,
     open: impl Fn(Buffered) -> io::Result<D> + Send + 'static,
@@ -143,10 +172,7 @@ fn members<D: Read + Send + 'static>(
                 return Ok(count);
             }
             let mut input = close(decoder);
-            while input.fill_buf()?.first() == Some(&0) {
-                input.consume(1);
-            }
-            member = (!input.buffer().is_empty()).then(|| open(input)).transpose()?;
+            member = pass_padding(&mut input)?.then(|| open(input)).transpose()?;
         }
         Ok(0)
     }))

@@ -11,8 +11,9 @@ use std::time::SystemTime;
 
 use super::Origin;
 use super::choice::Verdict;
-use super::content::{Content, Stored};
+use super::content::{Content, Seekable, Stored, read_range};
 use super::dtds::Neighbours;
+use super::format::{damaged, is_tar_header};
 use super::open::Entry;
 use super::origin::Place;
 use super::settings::Settings;
@@ -20,6 +21,9 @@ use crate::error::{Error, Result};
 use crate::threads::lock;
 
 pub type Entries = Box<dyn Iterator<Item = Entry> + Send>;
+
+/// What zip calls a member that it read from a pipe. 7-Zip gives such a member no name.
+const PIPED: &str = "-";
 
 /// An archive that is being read.
 pub struct Archive {
@@ -36,13 +40,18 @@ struct Member {
     modified: Option<SystemTime>,
     /// False for a link or device, whose bytes are no file's content.
     regular: bool,
+    /// For a hard link, the path of the member that holds its content.
+    target: Option<String>,
 }
 
 impl Member {
     fn new(path: &str, size: u64, modified: Option<SystemTime>, regular: bool) -> Self {
-        let parts: Vec<_> = path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
-        Self { path: parts.join("/"), size, modified, regular }
+        Self { path: plain_path(path), size, modified, regular, target: None }
     }
+}
+
+fn plain_path(path: &str) -> String {
+    path.split('/').filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join("/")
 }
 
 impl Archive {
@@ -52,7 +61,9 @@ impl Archive {
 
     /// `None`, and a note of it, if the member is not to be read.
     fn choose(&self, member: &Member) -> Option<Verdict> {
-        let verdict = self.settings.choice.judge(&member.path, self.verdict);
+        let choice = &self.settings.choice;
+        let unnamed = member.path == PIPED && choice.goes_by_ending(self.verdict);
+        let verdict = if unnamed { self.verdict } else { choice.judge(&member.path, self.verdict) };
         if verdict == Verdict::PassOver || !member.regular {
             self.settings.pass_over(self.name_of(member));
             return None;
@@ -94,6 +105,13 @@ impl Archive {
         }
     }
 
+    /// For a zip or 7z, whose index tells of nothing past `end`.
+    fn check_end(&self, format: &str, magic: &[u8], stored: &Arc<dyn Seekable>, end: u64) -> Result<()> {
+        let rest = read_range(stored, end..stored.size());
+        let more = more_follows(rest, &[magic], &self.origin.name, &self.settings);
+        if more.map_err(|error| damaged(format, error))? { Err(not_one_archive(format)) } else { Ok(()) }
+    }
+
     /// Stands for the members that an error has put out of reach.
     fn failure(&self, error: Error) -> Entry {
         Entry {
@@ -104,6 +122,32 @@ impl Archive {
             depth: self.depth,
         }
     }
+}
+
+/// Whether the `rest` of a file, after the end of the archive `name`, holds more of an archive: one of `magics`
+/// at any offset, or an old tar's header. Any other bytes but zeros are listed as not read.
+fn more_follows(mut rest: impl Read, magics: &[&[u8]], name: &str, settings: &Settings) -> io::Result<bool> {
+    let (mut before, mut blank) = (Vec::new(), true);
+    loop {
+        let block = tar::block(&mut rest)?;
+        let both = [&before[..], &block].concat();
+        if is_tar_header(&block) || magics.iter().any(|magic| memchr::memmem::find(&both, magic).is_some()) {
+            return Ok(true);
+        } else if block.is_empty() {
+            break;
+        }
+        blank &= block.iter().all(|&byte| byte == 0);
+        before = block;
+    }
+    if !blank {
+        settings.pass_over(format!("{name} (the bytes after its end)"));
+    }
+    Ok(false)
+}
+
+fn not_one_archive(format: &str) -> Error {
+    Error::data(format!("the {format} archive is truncated, or is several archives in one file"))
+        .advise("get the file again")
 }
 
 fn encrypted() -> Error {

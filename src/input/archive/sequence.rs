@@ -9,7 +9,7 @@ use bytes::Bytes;
 use crossbeam_channel::{Sender, bounded};
 
 use super::{Archive, Entries, Member};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::input::choice::has_ending;
 use crate::input::content::Stored;
 use crate::input::dtds::{LARGEST_DTD, Neighbours, read_dtd};
@@ -27,6 +27,8 @@ pub type Visit<'a> = dyn FnMut(&Member, &mut dyn Read) -> Result<bool> + 'a;
 
 pub trait Sequence: Send + Sync + 'static {
     const FORMAT: &'static str;
+    /// A walk unpacks only what its wanted members need.
+    const INDEXED: bool;
 
     /// Visits at least the members that are `wanted`. Only the `first` walk counts as progress.
     fn walk(&self, first: bool, wanted: &dyn Fn(&Member) -> bool, visit: &mut Visit) -> Result<()>;
@@ -126,30 +128,62 @@ impl Read for Failing {
 }
 
 fn search_for_dtds(archive: &Archive, sequence: Arc<impl Sequence>) -> Arc<Neighbours> {
-    let mut found = HashMap::<String, Bytes>::new();
-    let mut searched_all = false;
-    Neighbours::new(archive.settings.encodings, move |path| {
-        let usual = has_ending(path, DTD_ENDINGS);
-        if !(found.contains_key(path) || usual && searched_all) {
-            let mut room = LARGEST_DTD;
-            let wanted = |member: &Member| {
-                member.regular && (member.path == path || has_ending(&member.path, DTD_ENDINGS))
-            };
-            let mut too_large: Option<Error> = None;
-            // Damage is reported when the documents reach it.
-            let _ = sequence.walk(false, &wanted, &mut |member, reader| {
-                let sought = member.regular && member.path == path;
-                if sought && member.size > LARGEST_DTD {
-                    too_large = read_dtd(reader).err();
-                } else if sought || wanted(member) && member.size <= room {
-                    room = room.saturating_sub(member.size);
-                    found.entry(member.path.clone()).or_insert(read_dtd(reader)?);
-                }
-                Ok(!sought)
-            });
-            too_large.map_or(Ok(()), Err)?;
-            searched_all |= !found.contains_key(path);
-        }
-        Ok(found.get(path).cloned())
+    let mut search = Search { sequence, found: HashMap::new(), links: HashMap::new(), searched_all: false };
+    Neighbours::new(archive.settings.encodings, move |path| match search.find(path)? {
+        None if let Some(target) = search.links.get(path).cloned() => search.find(&target),
+        found => Ok(found),
     })
+}
+
+struct Search<S> {
+    sequence: Arc<S>,
+    found: HashMap<String, Result<Bytes>>,
+    /// The targets of hard links.
+    links: HashMap<String, String>,
+    /// Every member with one of [`DTD_ENDINGS`] has been collected.
+    searched_all: bool,
+}
+
+impl<S: Sequence> Search<S> {
+    fn find(&mut self, path: &str) -> Result<Option<Bytes>> {
+        let is_usual = |path: &str| has_ending(path, DTD_ENDINGS);
+        if !(self.knows(path) || self.searched_all && is_usual(path)) {
+            match self.collect(path, &|other| other == path || is_usual(other)) {
+                // It may be another member that cannot be unpacked.
+                Err(_) if S::INDEXED && !self.knows(path) => {
+                    _ = self.collect(path, &|other| other == path)?
+                }
+                // A tar's damage is reported when the documents reach it, so that those before can be kept.
+                collected => self.searched_all |= collected.unwrap_or(true) && !self.knows(path),
+            }
+        }
+        self.found.get(path).cloned().transpose()
+    }
+
+    fn knows(&self, path: &str) -> bool {
+        self.found.contains_key(path) || self.links.contains_key(path)
+    }
+
+    /// Keeps the `wanted` members up to the one at `path`. False if there was no room for some.
+    fn collect(&mut self, path: &str, wanted: &dyn Fn(&str) -> bool) -> Result<bool> {
+        let (mut room, mut all) = (LARGEST_DTD, true);
+        let wanted = |member: &Member| (member.regular || member.target.is_some()) && wanted(&member.path);
+        self.sequence.clone().walk(false, &wanted, &mut |member, reader| {
+            let sought = member.path == path;
+            if !wanted(member) || self.knows(&member.path) {
+                return Ok(true);
+            } else if let Some(target) = &member.target {
+                self.links.insert(member.path.clone(), target.clone());
+            } else if sought || member.size <= room {
+                room = room.saturating_sub(member.size);
+                let text = read_dtd(Explained(reader, S::FORMAT));
+                self.found.insert(member.path.clone(), text.clone());
+                text?;
+            } else {
+                all = false;
+            }
+            Ok(!sought)
+        })?;
+        Ok(all)
+    }
 }

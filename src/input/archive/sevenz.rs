@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sevenz_rust2::{ArchiveEntry, BlockDecoder, EncoderMethod, Password};
 
 use super::sequence::{self, Sequence, Visit};
-use super::{Archive, Entries, Member, Verified, encrypted, unsupported};
+use super::{Archive, Entries, Member, PIPED, Verified, encrypted, unsupported};
 use crate::error::{Error, Result};
 use crate::input::content::{Position, Reader, Seekable, read_range};
 use crate::input::format::{Codec, READ_SIZE, damaged};
@@ -23,8 +23,19 @@ struct SevenZip {
 pub fn entries(archive: Archive, stored: Arc<dyn Seekable>) -> Result<Entries> {
     let index =
         sevenz_rust2::Archive::read(&mut buffered(&stored), &Password::empty()).map_err(unreadable)?;
+    if let Some(end) = end(&stored) {
+        archive.check_end(SevenZip::FORMAT, b"7z\xBC\xAF\x27\x1C", &stored, end)?;
+    }
     let settings = archive.settings.clone();
     Ok(sequence::entries(archive, SevenZip { stored, index, settings }))
+}
+
+/// The index comes last. The signature header says where, unless its writer was cut off and left zeros.
+fn end(stored: &Arc<dyn Seekable>) -> Option<u64> {
+    let mut fields = [[0; 8]; 2];
+    read_range(stored, 12..28).read_exact(fields.as_flattened_mut()).ok()?;
+    let [offset, size] = fields.map(u64::from_le_bytes);
+    (size > 0).then(|| SIGNATURE_HEADER.saturating_add(offset).saturating_add(size))
 }
 
 fn buffered(stored: &Arc<dyn Seekable>) -> BufReader<Position> {
@@ -35,7 +46,8 @@ fn member(file: &ArchiveEntry) -> Member {
     // On Unix, 7-Zip sets bit 15 and puts the file's mode in the upper half.
     let is_link = file.has_windows_attributes && file.windows_attributes & 0xF000_8000 == 0xA000_8000;
     let modified = file.has_last_modified_date.then(|| file.last_modified_date.into());
-    Member::new(&file.name, file.size, modified, !is_link)
+    let path = if file.name.is_empty() { PIPED.into() } else { file.name.replace('\\', "/") };
+    Member::new(&path, file.size, modified, !is_link)
 }
 
 fn is_file(file: &ArchiveEntry) -> bool {
@@ -44,6 +56,7 @@ fn is_file(file: &ArchiveEntry) -> bool {
 
 impl Sequence for SevenZip {
     const FORMAT: &'static str = "7z";
+    const INDEXED: bool = true;
 
     fn walk(&self, _first: bool, wanted: &dyn Fn(&Member) -> bool, visit: &mut Visit) -> Result<()> {
         let mut rest = &self.index.files[..];

@@ -9,7 +9,7 @@ use rawzip::{
     CompressionMethod, ReaderAt, ZipArchive, ZipArchiveEntryWayfinder, ZipFileHeaderRecord, ZipLocator,
 };
 
-use super::{Archive, Entries, Member, Verified, encrypted, unsupported};
+use super::{Archive, Entries, Member, Verified, encrypted, not_one_archive, unsupported};
 use crate::error::{Error, Result};
 use crate::input::choice::natural_order;
 use crate::input::content::{Reader, Seekable, Stored, read_range};
@@ -45,7 +45,8 @@ struct Zip {
 }
 
 pub fn entries(archive: Archive, stored: Arc<dyn Seekable>) -> Result<Entries> {
-    let zip = Arc::new(Zip::open(stored, &archive.settings)?);
+    let zip = Arc::new(Zip::open(stored.clone(), &archive.settings)?);
+    archive.check_end("zip", b"PK\x03\x04", &stored, zip.archive.end_offset())?;
     let searched = zip.clone();
     let dtds = Neighbours::new(archive.settings.encodings, move |path| {
         let found = searched.members.binary_search_by(|packed| natural_order(&packed.member.path, path));
@@ -69,8 +70,7 @@ impl Zip {
         let located = ZipLocator::new().locate_in_reader(Positioned(stored), &mut buffer, size);
         let archive = located.map_err(|(_, error)| unreadable(error))?;
         if starts_late(&archive).map_err(|error| damaged("zip", error))? {
-            return Err(Error::data("the zip archive is truncated, or is several archives in one file")
-                .advise("get the file again"));
+            return Err(not_one_archive("zip"));
         }
         let (mut members, mut count) = (Vec::new(), 0u64);
         let mut records = archive.entries(&mut buffer);
@@ -145,13 +145,14 @@ fn path(record: &ZipFileHeaderRecord) -> String {
     let translation = translation
         .and_then(|(_, field)| field.strip_prefix(&[1])?.strip_prefix(&crc32fast::hash(stored).to_le_bytes()))
         .filter(|name| !name.is_empty());
-    let legacy = |&byte: &u8| {
-        byte.checked_sub(0x80)
-            .and_then(|upper| CODE_PAGE_437.chars().nth(upper.into()))
-            .unwrap_or(byte.into())
+    let legacy = |(at, &byte): (usize, &u8)| match byte {
+        // In Shift_JIS, GBK and Big5 it can be the second half of a character.
+        b'\\' if stored[..at].last().is_none_or(u8::is_ascii) => '/',
+        0x80.. => CODE_PAGE_437.chars().nth((byte - 0x80).into()).unwrap_or_default(),
+        _ => byte.into(),
     };
     str::from_utf8(translation.unwrap_or(stored))
-        .map_or_else(|_| stored.iter().map(legacy).collect(), str::to_owned)
+        .map_or_else(|_| stored.iter().enumerate().map(legacy).collect(), |name| name.replace('\\', "/"))
 }
 
 /// A time without a zone is taken as UTC, so that the result is the same everywhere.

@@ -155,6 +155,8 @@ fn zip_names_are_decoded() {
         (&b"M\x81ller\xFE.xml"[..], "", "in/Müller■.xml"),
         ("Müller.xml".as_bytes(), "", "in/Müller.xml"),
         (b"\x8C\xEA.xml", "語.xml", "in/語.xml"),
+        (b"d\\\x95\\.xml", "", "in/d/ò\\.xml"),
+        (b"d\\a.xml", "", "in/d/a.xml"),
     ] {
         let packed = stored_zip(&[(stored, FILE, unicode.as_bytes(), b"<d/>")]);
         assert_eq!(read_one(&packed, &with_threads(1)).0, name);
@@ -238,6 +240,8 @@ fn a_line_end_in_a_pax_header_loses_no_member() {
     }
     let error = packed(&[("path", long.replace('/', "\n").as_bytes())], &long[..100]).unwrap_err();
     assert!(error.cause().contains("full name"), "{error}");
+    let error = packed(&[("comment", b"x\ny"), ("size", b"9")], "a.xml").unwrap_err();
+    assert!(error.cause().contains("the size of"), "{error}");
 }
 
 #[test]
@@ -298,4 +302,91 @@ fn the_first_copy_of_a_dtd_applies_and_later_ones_are_noted() {
     assert_eq!(origins[0].sibling("t.dtd").unwrap().unwrap(), "");
     assert_eq!(origins[0].sibling("s.dtd").unwrap().unwrap(), "old");
     assert!(catalog.passed_over().iter().any(|name| name.starts_with("in/s.dtd (a later copy")));
+}
+
+/// A tar's header and padded content, without the archive's end. `edit` may make the header untrue.
+fn tar_member(name: &[u8], content: &[u8], edit: impl Fn(&mut tar::Header)) -> Vec<u8> {
+    let mut header = tar::Header::new_gnu();
+    header.as_old_mut().name[..name.len()].copy_from_slice(name);
+    header.set_size(content.len() as u64);
+    edit(&mut header);
+    header.set_cksum();
+    let mut member = [header.as_bytes(), content].concat();
+    member.resize(member.len().next_multiple_of(512), 0);
+    member
+}
+
+#[test]
+fn a_folder_or_link_that_states_a_size_swallows_no_member() {
+    let rest = tar(&[("a.xml", b"<a/>"), ("b.xml", b"<b/>")]);
+    for (name, kind) in [("d", b'1'), ("d", b'2'), ("d", b'5'), ("d/", b'0')] {
+        for content in [&[][..], &[b'x'; 1024]] {
+            let first = tar_member(name.as_bytes(), content, |header| {
+                header.set_entry_type(tar::EntryType::new(kind));
+                header.set_size(1024);
+            });
+            assert_eq!(members_of(&[&first, &rest]).unwrap(), ["in/a.xml", "in/b.xml"]);
+            assert!(members_of(&[&first]).unwrap_err().cause().contains("truncated"));
+        }
+    }
+}
+
+#[test]
+fn a_tar_may_have_odd_names_signed_checksums_and_early_times() {
+    let [mut signed, other, slash] = [&b"\xE4.xml"[..], b"\xF6.xml", b"x\\.xml"]
+        .map(|name| tar_member(name, b"<d/>", |header| header.as_old_mut().mtime = [0xFF; 12]));
+    let sum = tar::Header::from_byte_slice(&signed[..512]).cksum().unwrap() - 13 * 256;
+    signed[148..156].copy_from_slice(format!("{sum:07o}\0").as_bytes());
+    let packed = [signed, other, slash, tar(&[])].concat();
+    assert_eq!(members_of(&[&packed]).unwrap(), ["in/%E4.xml", "in/%F6.xml", "in/x\\.xml"]);
+    let modified = catalog(packed, &with_threads(1)).documents().next().unwrap().origin.modified;
+    assert_eq!(modified, Some(std::time::UNIX_EPOCH - std::time::Duration::from_secs(1)));
+}
+
+#[test]
+fn a_dtd_may_be_a_hard_link() {
+    let link = tar_member(b"s.dtd", b"", |header| {
+        header.set_entry_type(tar::EntryType::Link);
+        header.set_link_name("./first").unwrap();
+    });
+    let packed = [tar_member(b"first", b"text", |_| ()), link, tar(&[("a.xml", b"<a/>")])].concat();
+    let origin = catalog(packed, &with_threads(1)).documents().next().unwrap().origin;
+    assert_eq!(origin.sibling("s.dtd").unwrap().unwrap(), "text");
+}
+
+#[test]
+fn a_damaged_dtd_in_a_7z_is_an_error_and_hides_no_other() {
+    let mut archive = sevenz_rust2::ArchiveWriter::new(Cursor::new(Vec::new())).unwrap();
+    archive.set_content_methods(vec![sevenz_rust2::EncoderMethod::COPY.into()]);
+    for (name, content) in [("bad.dtd", "first"), ("good.dtd", "second"), ("a.xml", "<a/>")] {
+        archive
+            .push_archive_entry(sevenz_rust2::ArchiveEntry::new_file(name), Some(content.as_bytes()))
+            .unwrap();
+    }
+    let mut packed = archive.finish().unwrap().into_inner();
+    packed[32] ^= 1;
+    let origin = catalog(packed, &with_threads(1)).documents().next().unwrap().origin;
+    assert_eq!(origin.sibling("absent.dtd").unwrap(), None);
+    assert_eq!(origin.sibling("good.dtd").unwrap().unwrap(), "second");
+    assert!(origin.sibling("bad.dtd").unwrap_err().cause().contains("corrupt"));
+}
+
+#[test]
+fn what_follows_a_zip_or_7z_is_not_lost_in_silence() {
+    let files: Files = &[("a.xml", b"<a/>")];
+    for packed in [zip(files), solid_7z(Lzma2Options::from_level(0), files)] {
+        let error = members_of(&[&packed, &[0; 510], &packed[..packed.len() - 30]]).unwrap_err();
+        assert!(error.cause().contains("several archives"), "{error}");
+        for (byte, notes) in [(0, 0), (b'x', 1)] {
+            let catalog = catalog([&packed[..], &[byte; 600]].concat(), &with_threads(1));
+            assert!(read_all(&catalog)[0].2.is_none() && catalog.passed_over().len() == notes);
+        }
+    }
+}
+
+#[test]
+fn a_member_that_was_packed_from_a_pipe_is_read() {
+    for packed in [zip(&[("-", b"<a/>")]), solid_7z(Lzma2Options::from_level(0), &[("", b"<a/>")])] {
+        assert_eq!(members_of(&[&packed]).unwrap(), ["in/-"]);
+    }
 }

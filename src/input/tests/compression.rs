@@ -45,7 +45,7 @@ fn the_text_before_the_damage_is_delivered() {
 
 #[test]
 fn zeros_may_follow_but_nothing_else() {
-    for codec in [Codec::Gzip, Codec::Bzip2, Codec::Xz] {
+    for codec in CODECS {
         let packed = compress(codec, b"<d/>");
         assert_eq!(read_one(&[&packed[..], &[0; 512]].concat(), &with_threads(1)).2, None);
         assert!(read_one(&[&packed[..], b"<more/><more/><more/>"].concat(), &with_threads(1)).2.is_some());
