@@ -61,6 +61,13 @@ fn entities_may_hold_markup_and_whole_records() {
 }
 
 #[test]
+fn a_mismatched_tag_after_an_entity_with_markup_is_placed() {
+    let xml = "<!DOCTYPE l [<!ENTITY m '<b/>'>]><l><e>&m;\n<v><w>\n</e>\n<e>1</e></l>";
+    refuse(xml, ITEMS).says(&["line 3", "expected </w>, found </e>"]);
+    convert(xml, SKIP).is(json!([{"_text": 1}]));
+}
+
+#[test]
 fn skipping_drops_only_the_bad_record() {
     let xml = b"<l>\n<e>1</e>\n<e><a></e>\n<e>\xFF</e>\n<e>2</e>\n<e b='x><e>9</e></e>\n<e>open\n<e>3</e>\n<e>4</e>\n<e>cut";
     let scratch = Scratch::new();

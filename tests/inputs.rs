@@ -145,3 +145,12 @@ fn a_dtd_that_is_found_by_its_name_has_its_modules_and_a_missing_one_is_noted() 
         assert!(!summary.contains("DTDs not found"), "{summary}");
     }
 }
+
+#[test]
+fn a_missing_module_of_a_given_dtd_is_noted_without_a_prolog() {
+    let scratch = Scratch::new();
+    scratch.write("in.xml", "<d><r a='1'/></d>").write("s.dtd", "<!ENTITY % m SYSTEM 'gone.ent'>%m;");
+    for record in ["r", "/d"] {
+        assert!(scratch.convert(&["in.xml", "-r", record, "--dtd", "s.dtd"]).1.contains("gone.ent"));
+    }
+}

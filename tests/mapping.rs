@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Scratch, convert};
+use common::{Scratch, convert, refuse};
 use serde_json::json;
 
 const ITEMS: &[&str] = &["--record", "/list/item"];
@@ -126,6 +126,46 @@ fn nothing_forms_across_the_edge_of_an_entity() {
     let xml = "<!DOCTYPE list [<!ENTITY e '&#10;<b/>]]'><!ENTITY none ''>]>\
         <list><item>a\r&e;>\r&none;\n</item></list>";
     convert(xml, &["-r", "item", "-c", "v=string(.)", "--strict"]).is(json!([{"v": "a\n\n]]>\n\n"}]));
+}
+
+#[test]
+fn no_reference_or_tag_forms_across_the_edge_of_an_entity() {
+    let dtd = "<!DOCTYPE r [<!ENTITY m '<b/>'><!ENTITY a '&#38;#6'><!ENTITY b 'lt;'><!ENTITY c 'b/>'>]>";
+    let xml = |content| format!("{dtd}<r><i>&m;{content}</i></r>");
+    for (content, text) in [("&a;5;", "&#65;"), ("&&b;", "&lt;")] {
+        convert(xml(content), &["-r", "i", "-c", "v=string(.)"]).is(json!([{"v": text}]));
+        refuse(xml(content), &["-r", "i", "--strict"]).says(&["starts no reference"]);
+    }
+    refuse(xml("<&c;"), &["-r", "i"]).says(&["&lt;"]);
+}
+
+#[test]
+fn a_line_end_before_an_entity_survives_an_earlier_pass() {
+    let xml = "<!DOCTYPE r [<!ENTITY n '&#10;<!---->y'>]><r><h><v>\r&n;</v></h><i/></r>";
+    convert(xml, &["-r", "i", "-c", "s=/r/h", "--on-error", "skip"]).is(json!([{"s": {"v": "\n\ny"}}]));
+}
+
+#[test]
+fn a_carriage_return_from_a_reference_is_no_line_end() {
+    let xml = r#"<!DOCTYPE i [<!ENTITY e "<b k='1&#13;&#10;2'><![CDATA[]&#13;&#10;]]></b>">
+        <!ENTITY % p "<!ATTLIST i k CDATA '1&#13;&#10;2'>">%p;]><i>&e;</i>"#;
+    convert(xml, &["-r", "i"]).is(json!([{"k": "1  2", "b": {"k": "1  2", "_text": "]\r\n"}}]));
+}
+
+#[test]
+fn a_standalone_document_hides_outside_entities_only_from_itself() {
+    let xml = |declarations, content| {
+        format!(
+            r#"<?xml version="1.0" standalone="yes"?><!DOCTYPE i [<!ENTITY m "<b/>">
+            <!ENTITY % p "<!ENTITY e 'one'><!ATTLIST i k CDATA '&e;'>">%p;{declarations}]><i>{content}</i>"#
+        )
+    };
+    let strict = ["-r", "i", "--strict"];
+    convert(xml("", ""), &strict).is(json!([{"k": "one"}]));
+    convert(xml("<!ENTITY e 'two'>", "&e;"), &strict).is(json!([{"k": "one", "_text": "one"}]));
+    for (declarations, content) in [("", "&e;"), ("", "&m;&e;"), ("<!ATTLIST i l CDATA '&e;'>", "")] {
+        refuse(xml(declarations, content), &strict).says(&["standalone"]);
+    }
 }
 
 #[test]

@@ -166,15 +166,19 @@ impl Encodings {
             return Ok(None);
         }
         let Some(label) = label else {
-            return reading(
-                evident.unwrap_or(self.undeclared),
-                false,
-                evident.is_some_and(|c| c.width() > 1),
-            );
+            let charset = evident.unwrap_or(self.undeclared);
+            // Only UTF-8, and UTF-16 with a mark, need no label.
+            let needs_label = charset.width() > if mark > 0 { 2 } else { 1 };
+            let wide = evident.is_some_and(|c| c.width() > 1);
+            return reading(charset, needs_label && !charset.agrees_with(self.undeclared), wide);
         };
         match (evident, Charset::for_label(&label)) {
             (Some(evident), declared) => {
-                let agrees = declared.is_some_and(|declared| evident.agrees_with(declared));
+                let names_order =
+                    ["le", "be"].iter().any(|order| label.to_ascii_lowercase().ends_with(order));
+                let agrees = declared.is_some_and(|declared| {
+                    evident == declared || !names_order && evident.agrees_with(declared)
+                });
                 // A label that the mark overrules in one document is overruled in the next.
                 reading(evident, !agrees, !agrees || evident.width() > 1)
             }

@@ -259,7 +259,10 @@ impl Pass<'_> {
         self.totals.roots.extend(trail.first_root().filter(|_| !had_root));
         let Part { piece, walked, .. } = &*part;
         self.report_flaws(part, before)?;
-        self.totals.miss_dtds(walked.prologs.iter().filter_map(|(_, dtd)| dtd.missing.as_ref()));
+        // `--dtd` also applies to a document that has no prolog.
+        let in_force = trail.first_root().map(|_| &walked.end.dtd);
+        let dtds = walked.prologs.iter().map(|(_, dtd)| dtd).chain(in_force);
+        self.totals.miss_dtds(dtds.filter_map(|dtd| dtd.missing.as_ref()));
         if let Some(failure) = piece.failure.as_ref().filter(|failure| failure.kind() == ErrorKind::Io) {
             let origin = &piece.file.origin;
             self.totals

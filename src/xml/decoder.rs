@@ -31,6 +31,8 @@ pub struct Decoder {
     pub strict: bool,
     /// Nothing that is decoded will be used.
     pub checking: bool,
+    /// The text is an attribute default, which may use the entities that are hidden from the document.
+    pub(super) in_default: bool,
     pub limits: Limits,
     pub dtd: Arc<Dtd>,
     /// The most that entities may produce before the next [`Self::settle`].
@@ -41,7 +43,7 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn new(strict: bool, limits: Limits, dtd: Arc<Dtd>) -> Self {
-        Self { strict, checking: false, limits, dtd, allowance: u64::MAX, account: None }
+        Self { strict, checking: false, in_default: false, limits, dtd, allowance: u64::MAX, account: None }
     }
 
     /// For reading again a text that has been checked already.

@@ -33,7 +33,7 @@ impl Departure {
             Self::NoRoot => "a further top-level element (there is no single root)",
             Self::BeforeDeclaration => "something before the XML declaration",
             Self::LooseDeclaration => "a malformed XML declaration",
-            Self::Mislabelled => "a declared encoding that the bytes contradict",
+            Self::Mislabelled => "a declared or implied encoding that the bytes contradict",
             Self::ControlCharacter => "a character that XML forbids",
             Self::SurrogatePair => "a surrogate pair written as two references",
             Self::BareAmpersand => "a `&` that starts no reference",

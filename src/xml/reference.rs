@@ -107,6 +107,10 @@ impl Decoder {
     }
 
     fn entity(&mut self, name: &str, at: usize, place: Place, depth: usize, out: &mut Vec<u8>) -> Parsed<()> {
+        if self.dtd.hidden.contains(name) && !self.in_default {
+            let cause = format!("a standalone document uses &{name};, which it does not declare itself");
+            return Err(Fault::invalid(at, cause).advise("this is accepted without --strict"));
+        }
         let replacement = match self.dtd.entities.get(name) {
             Some(Entity::Internal(replacement)) => replacement.as_bytes(),
             Some(_) => {

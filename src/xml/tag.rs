@@ -178,8 +178,10 @@ impl StartTag {
                     decoder.charge(rule.name.len() + default.len())?;
                     // A default may hold either quote, but never a NUL.
                     let closed = [default.as_bytes(), b"\0"].concat();
-                    self.push(decoder, &rule.name, at, &closed, 0, 0)
-                        .map_err(|fault| fault.in_entity(&rule.name, at))?;
+                    decoder.in_default = true;
+                    let pushed = self.push(decoder, &rule.name, at, &closed, 0, 0);
+                    decoder.in_default = false;
+                    pushed.map_err(|fault| fault.in_entity(&rule.name, at))?;
                     self.attributes.len() - 1
                 }
             };

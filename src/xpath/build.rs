@@ -415,6 +415,10 @@ impl Builder {
         let read = self.decoder.text(BASELINE, &site.text[..range.end], range.start, &mut self.tree.text);
         let end = read.inspect_err(|_| self.tree.text.truncate(start))?;
         self.keep_copy(&site.text[range.start..end]);
+        // Left alone, it would pair with a `\n` that an entity starts with.
+        if site.text[range.start..end].ends_with(b"\r") {
+            self.keep_copy(b"\n");
+        }
         self.note_text(site.order(range.start), start);
         Ok(end)
     }

@@ -35,6 +35,18 @@ fn wide_encodings_are_known_with_or_without_a_mark() {
 }
 
 #[test]
+fn a_wide_encoding_needs_its_mark_or_a_true_label() {
+    let label = |label| format!("\u{FEFF}<?xml version='1.0' encoding='{label}'?><d/>");
+    let (little, big) = (label("UTF-16LE"), label("UTF-16BE"));
+    for (text, wrong) in [(&*little, false), (&big, true), ("\u{FEFF}<d/>", false), ("<d/>", true)] {
+        assert_eq!(decode(&utf16(text, u16::to_le_bytes), &Options::default()).1, wrong, "{text}");
+    }
+    let stored: Vec<u8> = "\u{FEFF}<d/>".chars().flat_map(|c| u32::from(c).to_le_bytes()).collect();
+    let told = Options { default_encoding: Some("utf-32".into()), ..Options::default() };
+    assert!(decode(&stored, &Options::default()).1 && !decode(&stored, &told).1);
+}
+
+#[test]
 fn the_declaration_names_the_encoding() {
     let cases: [(&str, &[u8], &str, bool); 7] = [
         ("windows-1251", b"\xE4\xE0", "да", false),

@@ -10,7 +10,7 @@ mod tests;
 mod values;
 
 use bytes::Bytes;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use self::reader::Reader;
@@ -42,6 +42,8 @@ pub struct AttributeRule {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dtd {
     pub entities: HashMap<String, Entity>,
+    /// With `strict`, the entities that a standalone document may not use, since it does not declare them itself.
+    pub hidden: HashSet<String>,
     /// By element name, as spelled.
     pub attributes: HashMap<String, Vec<AttributeRule>>,
     /// An external subset or a parameter entity is referred to, and the document is not standalone,

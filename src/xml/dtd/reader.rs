@@ -108,9 +108,15 @@ impl<'s> Reader<'s> {
             Definition::External { .. } => Some(Entity::External),
             Definition::Unparsed => Some(Entity::Unparsed),
         };
-        // A standalone document may use only the entities that it declares itself.
-        let hidden = self.settings.strict && self.settings.standalone && *place != Place::Document;
-        if let Some(entity) = entity.filter(|_| !self.ignoring() && !hidden && predefined(name).is_none()) {
+        if let Some(entity) = entity.filter(|_| !self.ignoring() && predefined(name).is_none()) {
+            if *place == Place::Document {
+                self.dtd.hidden.remove(name);
+            } else if self.settings.strict
+                && self.settings.standalone
+                && !self.dtd.entities.contains_key(name)
+            {
+                self.dtd.hidden.insert(name.to_owned());
+            }
             self.dtd.entities.entry(name.to_owned()).or_insert(entity);
         }
         Ok(())
@@ -127,7 +133,11 @@ impl<'s> Reader<'s> {
         if first && (attribute.tokenized || attribute.default.is_some()) {
             self.dtd.attributes.entry(element.to_owned()).or_default().push(AttributeRule {
                 name: attribute.name.to_owned(),
-                default: attribute.default.map(|default| default.text.to_owned()),
+                default: attribute.default.map(|default| match place {
+                    Place::Document => default.text.to_owned(),
+                    // Line ends have been normalised, so this came from a reference and pairs with no `\n`.
+                    _ => default.text.replace('\r', " "),
+                }),
                 tokenized: attribute.tokenized,
                 identifies: attribute.identifies,
             });

@@ -89,6 +89,9 @@ impl Reader<'_> {
             let (found, end) = reference(rest, at).ok_or_else(|| no_reference("&", default.at))?;
             stack.push((current, &rest[end..]));
             let Reference::Entity(name) = found else { continue };
+            if *place == Place::Document && self.dtd.hidden.contains(name) {
+                return Err(fault(name, "this standalone document does not declare itself"));
+            }
             if predefined(name).is_some() || self.fit_for_attributes.contains(name) {
                 continue;
             }
