@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use xml2parquet::{Batches, Error, Report};
 
-use crate::errors::{DataError, UsageError, panicked};
+use crate::errors::{DataError, StorageError, UsageError, panicked};
 use crate::watch::{Watch, spawn};
 
 #[pyclass(frozen, module = "xml2parquet._native")]
@@ -118,7 +118,10 @@ enum State {
     Flowing(Flow),
     Ended,
     /// A consumer that pulls again must not take it for the end.
-    Failed(String),
+    Failed {
+        text: String,
+        is_storage: bool,
+    },
 }
 
 struct Reader {
@@ -144,13 +147,13 @@ impl Reader {
 }
 
 /// A stream carries only text, so Ctrl-C is pressed again, to be raised once the consumer returns.
-fn describe(error: PyErr) -> String {
+fn failure(error: PyErr) -> State {
     Python::attach(|py| {
         let text = error.to_string().replace('\0', "");
         if error.is_instance_of::<PyKeyboardInterrupt>(py) {
             _ = py.import("_thread").and_then(|module| module.call_method0("interrupt_main"));
         }
-        text
+        State::Failed { text, is_storage: error.is_instance_of::<StorageError>(py) }
     })
 }
 
@@ -161,12 +164,17 @@ impl Iterator for Reader {
         // A panic must not reach the consumer's C code.
         match catch_unwind(AssertUnwindSafe(|| self.pull())).unwrap_or_else(|_| Err(panicked())) {
             Ok(Some(batch)) => return Some(Ok(batch)),
-            Ok(None) if matches!(self.state, State::Failed(_)) => {}
+            Ok(None) if matches!(self.state, State::Failed { .. }) => {}
             Ok(None) => self.state = State::Ended,
-            Err(error) => self.state = State::Failed(describe(error)),
+            Err(error) => self.state = failure(error),
         }
-        let State::Failed(text) = &self.state else { return None };
-        Some(Err(ArrowError::ExternalError(text.clone().into())))
+        let State::Failed { text, is_storage } = &self.state else { return None };
+        // The variant decides the error number, and so which exception the consumer raises.
+        Some(Err(if *is_storage {
+            ArrowError::IoError(text.clone(), std::io::ErrorKind::Other.into())
+        } else {
+            ArrowError::ExternalError(text.clone().into())
+        }))
     }
 }
 

@@ -173,6 +173,16 @@ def test_a_file_objects_exception_comes_through_even_when_errors_are_skipped(tmp
     assert os.listdir(tmp_path) == []
 
 
+def test_a_storage_error_in_a_stream_is_an_os_error(tmp_path):
+    path = tmp_path / "gone.xml"
+    path.write_bytes(XML)
+    rows = xml2parquet.read_xml(path, record="item")
+    pa.table(rows)
+    path.unlink()
+    with pytest.raises(OSError, match="gone.xml"):
+        pa.table(rows)
+
+
 def test_the_typed_keywords_are_the_options():
     assert set(xml2parquet.Options.__annotations__) == set(_options.KEYS)
 
