@@ -9,7 +9,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::writer::SerializedFileWriter;
 
 use super::layout::Layout;
-use super::order::{declare_type_order, without_nan_bounds};
+use super::order::{declare_type_order, in_type_order};
 use crate::error::Result;
 
 /// What a file starts with, before its first column chunk.
@@ -39,7 +39,7 @@ impl Footer {
     pub fn add(&mut self, chunks: impl Iterator<Item = ColumnCloseResult>) -> Result<u64> {
         let mut writer = self.0.next_row_group()?;
         for close in chunks {
-            writer.append_column(&Blank, without_nan_bounds(close)?)?;
+            writer.append_column(&Blank, in_type_order(close)?)?;
         }
         Ok(writer.close()?.num_rows() as u64)
     }
