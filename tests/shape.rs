@@ -278,3 +278,49 @@ fn a_nil_among_prose_is_null_in_either_form() {
         convert(xml, &["-r", "r", "--mixed", form]).is(json!([{"p": [null, marked, "3"]}]));
     }
 }
+
+const MAP: &[&str] = &["-r", "r", "--map", "t=@k,@v"];
+
+#[test]
+fn an_exploded_map_may_have_no_key() {
+    let (xml, options) = ("<d><r><t k='a' v='1'/></r><r/></d>", [MAP, &["--explode", "t"]].concat());
+    convert(xml, &options).is(json!([{"t": {"key": "a", "value": 1}}, {"t": null}]));
+    convert(xml, &[&options[..], &["--flatten"]].concat())
+        .is(json!([{"t_key": "a", "t_value": 1}, {"t_key": null, "t_value": null}]));
+}
+
+#[test]
+fn typed_keys_are_there_and_differ() {
+    let xml =
+        |second: &str| format!("<d><r><t k='1' v='0'/><t {second} v='1'/></r><r><t k='1' v='2'/></r></d>");
+    let typed = [MAP, &["--type", "t/key=int32"]].concat();
+    assert_eq!(convert(xml("k='2'"), &typed).rows[0]["t"][1], json!({"key": 2, "value": 1}));
+    refuse(xml(""), &typed).says(&["line 1", "t/key is empty"]);
+    refuse(xml("k='01'"), &typed).says(&["`1` and `01` in t/key are the same int32"]);
+    assert_eq!(convert(xml("k='01'"), &[&typed[..], &["--explode", "t"]].concat()).rows[1]["t"]["key"], 1);
+    assert_eq!(
+        convert(xml("k='1.0'"), &[MAP, &["--fractions", "double"]].concat()).rows[0]["t"][1]["key"],
+        "1.0"
+    );
+
+    let scratch = Scratch::new();
+    let job = scratch.write("in.xml", xml("k='2'")).run(&[&["schema", "in.xml"], &typed[..]].concat());
+    scratch.write("job.toml", &job.succeeds().stdout).write("in.xml", xml("k='01'"));
+    scratch.refuse(&["in.xml", "--job", "job.toml"]).says(&["the same int32"]);
+}
+
+#[test]
+fn a_map_keeps_the_offsets_of_its_values() {
+    let xml =
+        "<d><r><t k='a' v='2020-01-01T00:00:00Z'/></r><r><t k='a' v='2020-01-01T02:00:00+02:00'/></r></d>";
+    let row = |offset: i16| json!({"t": [{"key": "a", "value": {"_text": "2020-01-01T00:00:00Z", "_text_offset": offset}}]});
+    convert(xml, MAP).is(json!([row(0), row(120)]));
+}
+
+#[test]
+fn only_the_values_of_a_map_are_filled_down() {
+    for field in ["t/value", "*"] {
+        convert("<d><r><t k='a' v='1'/><t/></r><r/></d>", &[MAP, &["--fill-down", field]].concat())
+            .is(json!([{"t": [{"key": "a", "value": 1}, {"key": "", "value": 1}]}, {"t": []}]));
+    }
+}

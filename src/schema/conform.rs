@@ -40,7 +40,7 @@ pub fn path_to(node: &Node, parent: &str) -> String {
 }
 
 /// The start of an occurrence's text, for a message.
-fn shown(node: &Node, at: u32) -> String {
+pub fn shown(node: &Node, at: u32) -> String {
     node.text.value(at as usize).trim().chars().take(60).collect()
 }
 

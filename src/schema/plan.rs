@@ -179,6 +179,13 @@ impl Field {
             fields.push(Self::new(key.clone(), label, seen_as(key), declared, depth + 1, prefixes, &place));
         }
 
+        if place.is_map(yields) {
+            // An entry has no room for a third field, so offsets go into a struct with their timestamp.
+            for field in &mut fields {
+                field.scalar &= field.text.as_ref().is_none_or(|text| text.offsets.is_none());
+            }
+        }
+
         let kind = match declared.and_then(|declared| declared.text.as_ref()) {
             _ if prose => Some(Type::String),
             Some(text) => Some(declared_type(text, &seen.evidence)),
@@ -186,7 +193,9 @@ impl Field {
                 .then(|| inferred_type(yields, &seen.evidence)),
         };
         let text = kind.map(|usual| {
-            let inferred = declared.is_none_or(|declared| declared.text.is_none());
+            // Only a declared type has its keys checked, and `1.5` and `1.50` must stay two.
+            let inferred =
+                declared.is_none_or(|declared| declared.text.is_none()) && yields != Some(Yield::Key);
             let kind =
                 if prose || pin.is_some() { usual } else { place.kind(usual, &seen.evidence, inferred) };
             let label = Label::new("_text", below(&label.xpath, roles::TEXT));
@@ -259,9 +268,21 @@ impl Field {
         {
             Err(Error::data(format!("some timestamps in {path} name a zone and others do not"))
                 .advise("say which zone the others are in with --timezone"))
+        } else if self.yields == Some(Yield::Map)
+            && !self.scalar
+            && !self.has_entries()
+            && !effects().any(|effect| *effect == Effect::Explode)
+        {
+            Err(Error::data(format!("the map {path} must have just a key and a value"))
+                .advise("list those two, and no text of its own, in the job's [schema.fields]"))
         } else {
             Ok(())
         }
+    }
+
+    fn has_entries(&self) -> bool {
+        let is_pair = matches!(&self.fields[..], [key, _] if key.yields == Some(Yield::Key) && !key.repeated);
+        is_pair && self.text.is_none()
     }
 
     /// An offset column stands beside its timestamp, so a scalar's is named among its siblings.

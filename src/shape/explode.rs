@@ -68,7 +68,16 @@ fn one(mut batch: Batch, route: &[usize]) -> Result<Batch> {
         batch = batch.take(&copied.collect::<Vec<_>>())?;
     }
     let owners = arrow_buffer::ScalarBuffer::from(owners);
-    lists.iter_mut().for_each(|list| (list.form, list.owners) = (Form::Optional, owners.clone()));
+    for list in &mut lists {
+        // A row whose map is empty has no key.
+        if let (Form::Map, Content::Fields { fields, .. }) = (list.form, &mut list.content) {
+            fields
+                .iter_mut()
+                .filter(|field| field.form == Form::Required)
+                .for_each(|key| key.form = Form::Optional);
+        }
+        (list.form, list.owners) = (Form::Optional, owners.clone());
+    }
     fields_at(&mut batch.columns, through).splice(at..at, lists);
     Ok(batch)
 }

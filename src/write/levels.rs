@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_buffer::ScalarBuffer;
 
+use crate::error::{Error, Result};
 use crate::table::{Column, Form};
 
 /// A level for each slot.
@@ -61,9 +62,16 @@ impl Levels {
     }
 
     /// The levels of `column`, a field of the struct that has these.
-    pub fn below(&self, column: &Column) -> Self {
+    pub fn below(&self, column: &Column) -> Result<Self> {
         let mut levels = match column.form {
-            Form::Required => return self.clone(),
+            // No level could say that a value is missing, so the file would be corrupt.
+            Form::Required if column.owners.len() != self.occurrences() || column.nulls().is_some() => {
+                return Err(Error::data(format!(
+                    "{} is a map's key, and cannot be null",
+                    column.label.xpath
+                )));
+            }
+            Form::Required => return Ok(self.clone()),
             Form::Optional => self.optional(&column.owners),
             Form::List => self.repeated(&column.owners, 3),
             Form::Map => self.repeated(&column.owners, 2),
@@ -76,7 +84,7 @@ impl Levels {
             }
             levels.definition = Run::Each(definition.into());
         }
-        levels
+        Ok(levels)
     }
 
     fn optional(&self, owners: &ScalarBuffer<u32>) -> Self {

@@ -73,14 +73,17 @@ impl Encoder<'_> {
                 return super::carried::encode(self.layout, leaf, &template[index], &shares);
             }
             let columns =
-                parents.iter().map(|(levels, fields)| (levels.below(&fields[index]), &fields[index]));
+                parents.iter().map(|(levels, fields)| Ok((levels.below(&fields[index])?, &fields[index])));
             match &template[index].content {
-                Content::Values(_) => {
-                    Ok(vec![self.leaf(leaf, &columns.map(slice).collect::<Result<Vec<_>>>()?)?])
-                }
+                Content::Values(_) => Ok(vec![self.leaf(
+                    leaf,
+                    &columns.map(|found: Result<_>| slice(found?)).collect::<Result<Vec<_>>>()?,
+                )?]),
                 Content::Fields { fields, .. } => self.fields(
                     fields,
-                    &columns.map(|(levels, column)| (levels, column.fields())).collect::<Vec<_>>(),
+                    &columns
+                        .map(|found| found.map(|(levels, column)| (levels, column.fields())))
+                        .collect::<Result<Vec<_>>>()?,
                     leaf,
                 ),
             }

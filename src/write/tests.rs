@@ -138,6 +138,15 @@ proptest! {
 }
 
 #[test]
+fn a_required_column_cannot_lack_a_value() {
+    for values in [vec![Some(true)], vec![Some(true), None]] {
+        let column = Column::dense(Label::new("key", "@k"), Arc::new(BooleanArray::from(values)));
+        let column = Column { form: Form::Required, ..column };
+        assert!(super::levels::Levels::of_rows(2).below(&column).is_err());
+    }
+}
+
+#[test]
 fn page_indexes_bound_and_locate_each_page() {
     const ROWS: usize = 140_000;
     let batch = |number: usize| {

@@ -10,7 +10,7 @@ use super::{Effect, Place, Rules};
 use crate::error::{Error, Result};
 use crate::limits::LARGEST_CHUNK;
 use crate::schema::conform::has_text;
-use crate::shred::{Derived, Node, Shred};
+use crate::shred::{Derived, Node, Shred, Yield};
 use crate::value::Evidence;
 use crate::xml::name::Key;
 
@@ -41,7 +41,9 @@ impl Filler {
         if place.has(&Effect::FillDown) {
             self.fill_text(node)?;
         }
-        for child in &node.children {
+        // Only a map's values are filled: a key could repeat, and a new entry could lack one.
+        let is_map = place.is_map(node.yields());
+        for child in node.children.iter().filter(|child| !is_map || child.yields() != Some(Yield::Key)) {
             if place.child(&child.key, child.prefix.as_deref()).leads_to(fills) {
                 let first = || Self {
                     prefix: child.prefix.clone(),
@@ -60,7 +62,9 @@ impl Filler {
             let child = &mut node.children[at];
             let from = if filler.remembers() { Some(0) } else { first_value(child, &place) };
             if let Some(from) = from {
-                child.occur_in_each(from..node.owners.len() as u32);
+                if !place.is_map(child.yields()) {
+                    child.occur_in_each(from..node.owners.len() as u32);
+                }
                 filler.fill_node(child, &place)?;
             }
         }

@@ -2,8 +2,9 @@
 
 use heck::ToSnakeCase;
 
-use super::{ALL, Effect, Rules};
+use super::{ALL, Effect, Rule, Rules};
 use crate::options::{Attributes, Fractions};
+use crate::shred::Yield;
 use crate::table::roles;
 use crate::value::{Declaration, Evidence, Spelling, Type};
 use crate::xml::name::Key;
@@ -38,14 +39,25 @@ impl Rules {
         Place { rules: self, pending: paths.collect(), attribute: false }
     }
 
+    /// A column that `--from-column` carries over.
+    pub fn carried(&self, column: &str) -> Place<'_> {
+        self.record().below(|| vec![column.to_owned(), roles::carried(column)])
+    }
+
     /// Whether the carried `column` is sure not to be written, whatever fields the records turn out to have.
     pub fn leaves_out(&self, column: &str) -> bool {
-        if self.has(|effect| matches!(effect, Effect::Rename(_))) {
-            return false;
-        }
         let own = if self.snake_case { snake_case(column) } else { column.to_owned() };
         let prefix = self.prefix.as_deref().unwrap_or_default();
         let written = format!("{prefix}{own}");
+        let place = self.carried(column);
+        // A rename may give it another name, or its name to another.
+        let resembles = |name: &str| {
+            [column, &own, &written].iter().any(|stem| name.to_lowercase().starts_with(&stem.to_lowercase()))
+        };
+        let renames = |(index, rule): (usize, &Rule)| matches!(&rule.effect, Effect::Rename(new) if resembles(new) || resembles(&rule.field) || place.matches().any(|own| own == index));
+        if self.each.iter().enumerate().any(renames) {
+            return false;
+        }
         let fields = |effect: Effect| {
             self.each.iter().filter(move |rule| rule.effect == effect).map(|rule| rule.field.as_str())
         };
@@ -55,7 +67,7 @@ impl Rules {
             false => field == column && (prefix.is_empty() || !field.starts_with(prefix)),
         });
         // If its name is taken, it gets a number.
-        let kept = self.record().below(|| vec![column.to_owned(), roles::carried(column)]).has(&Effect::Keep)
+        let kept = place.has(&Effect::Keep)
             || fields(Effect::Keep)
                 .filter_map(|field| field.strip_prefix(&written))
                 .any(|rest| rest.chars().all(|c| c == '_' || c.is_ascii_digit()));
@@ -121,6 +133,11 @@ impl<'r> Place<'r> {
 
     pub fn has(&self, effect: &Effect) -> bool {
         self.effects().any(|found| found == effect)
+    }
+
+    /// Whether a field that `yields` this is written as a map, and not exploded into rows.
+    pub fn is_map(&self, yields: Option<Yield>) -> bool {
+        yields == Some(Yield::Map) && !self.has(&Effect::Explode)
     }
 
     pub fn null_words(&self) -> &'r [String] {

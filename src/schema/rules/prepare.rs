@@ -1,5 +1,7 @@
 //! Applies the rules on values to a chunk's text columns, before they are observed.
 
+use arrow_array::Array;
+
 use super::{Effect, Place, Rules};
 use crate::error::Error;
 use crate::options::Attributes;
@@ -19,7 +21,7 @@ impl Rules {
     pub fn prepare(&self, shred: &mut Shred, declared: Option<&Declared>) -> Vec<(usize, Error)> {
         if !self.has(is_on_text)
             && self.attributes != Some(Attributes::None)
-            && !declared.is_some_and(has_formats)
+            && !declared.is_some_and(has_formats_or_maps)
         {
             return Vec::new();
         }
@@ -34,8 +36,19 @@ impl Rules {
     }
 }
 
-fn has_formats(declared: &Declared) -> bool {
-    declared.pin.as_ref().is_some_and(|pin| pin.format.is_some() || declared.children.iter().any(has_formats))
+fn has_formats_or_maps(declared: &Declared) -> bool {
+    let is_map = declared.derived.as_ref().is_some_and(|derived| derived.yields == Yield::Map);
+    declared.pin.as_ref().is_some_and(|pin| {
+        is_map || pin.format.is_some() || declared.children.iter().any(has_formats_or_maps)
+    })
+}
+
+fn known_type(declared: Option<&Declared>) -> Option<Type> {
+    match declared?.text.as_ref()? {
+        DeclaredText::Fixed(kind) => Some(kind.clone()),
+        DeclaredText::Any(Family::Integer | Family::Decimal) => Some(Type::Double),
+        _ => None,
+    }
 }
 
 impl Place<'_> {
@@ -51,7 +64,7 @@ impl Place<'_> {
             node.children.retain(|child| !child.key.attribute || child.derived.is_some());
         }
         if let words @ [_, ..] = self.null_words()
-            && node.derived.as_ref().is_none_or(|derived| derived.yields != Yield::Key)
+            && node.yields() != Some(Yield::Key)
         {
             blank_out(node, words);
         }
@@ -70,10 +83,15 @@ impl Place<'_> {
             .flat_map(|declared| &declared.children)
             .map(|child| (&child.key, child))
             .collect();
+        let is_map = self.is_map(node.yields());
         for child in &mut node.children {
             let (place, path) =
                 (self.child(&child.key, child.prefix.as_deref()), conform::path_to(child, path));
-            let misfits = place.prepare(child, own.get(&child.key).copied(), &path, sources);
+            let declared = own.get(&child.key).copied();
+            let mut misfits = place.prepare(child, declared, &path, sources);
+            if is_map && child.yields() == Some(Yield::Key) {
+                misfits.extend(place.unfit_keys(child, &node.owners, declared, &path));
+            }
             found.extend(misfits.into_iter().map(|(at, error)| (child.owners[at as usize], error)));
         }
         found
@@ -83,14 +101,9 @@ impl Place<'_> {
         let asked = self.declaration();
         let pinned_format = declared.and_then(|declared| declared.pin.as_ref()?.format.clone());
         let format = asked.as_ref().map_or(pinned_format, |asked| asked.format.clone());
-        let known = match declared.and_then(|declared| declared.text.as_ref()) {
-            Some(DeclaredText::Fixed(kind)) => Some(kind.clone()),
-            Some(DeclaredText::Any(Family::Integer | Family::Decimal)) => Some(Type::Double),
-            _ => None,
-        };
-        let kind = asked.as_ref().map(|asked| asked.kind.clone()).or(known);
+        let kind = asked.as_ref().map(|asked| asked.kind.clone()).or_else(|| known_type(declared));
         // What an XPath computes is not written with the document's marks.
-        let computed = node.derived.as_ref().is_some_and(|derived| derived.yields == Yield::Number);
+        let computed = node.yields() == Some(Yield::Number);
         let spelling = if computed && format.is_none() { Default::default() } else { self.spelling(format) };
         if let Some(Respelled { text, evidence, readings }) =
             spelling.respell(&node.text, &node.evidence, kind.as_ref())
@@ -116,6 +129,40 @@ impl Place<'_> {
             (at, Error::data(format!("{field} holds markup, which does not fit the type {kind}")))
         }));
         found
+    }
+
+    /// The keys that their type makes null, or the same as another of their map. `maps` has the map of each.
+    fn unfit_keys(&self, keys: &Node, maps: &[u32], declared: Option<&Declared>, field: &str) -> Misfits {
+        let kind = match self.declaration() {
+            Some(_) => self.kind(Type::String, &keys.evidence, false),
+            None => known_type(declared).unwrap_or(Type::String),
+        };
+        if kind == Type::String {
+            return Vec::new();
+        }
+        let values = value::convert(keys.typed_text(), keys.readings.as_ref(), &kind).values;
+        let ranks = match arrow_ord::rank::rank(&values, None) {
+            Ok(ranks) => ranks,
+            Err(error) => return vec![(0, error.into())],
+        };
+        let mut seen = foldhash::HashMap::default();
+        let fault = |at: u32| {
+            let cause = if values.is_valid(at as usize) {
+                let other = seen.insert((maps[keys.owners[at as usize] as usize], ranks[at as usize]), at)?;
+                let [other, own] = [other, at].map(|at| conform::shown(keys, at));
+                format!("`{other}` and `{own}` in {field} are the same {kind}, but a map's keys must differ")
+            } else {
+                // Text that does not fit is reported as any other is.
+                (!conform::has_text(keys, at))
+                    .then(|| format!("{field} is empty, but a map's key cannot be null"))?
+            };
+            Some((
+                at,
+                Error::data(cause)
+                    .advise("leave the keys as strings, or pass over such records with --on-error skip"),
+            ))
+        };
+        (0..values.len() as u32).filter_map(fault).collect()
     }
 
     fn amend(&self, declared: &mut Declared) {
@@ -169,6 +216,10 @@ fn blank_out(node: &mut Node, words: &[String]) {
 }
 
 impl Node {
+    pub(super) fn yields(&self) -> Option<Yield> {
+        self.derived.as_ref().map(|derived| derived.yields)
+    }
+
     fn replace_text(&mut self, text: arrow_array::StringArray) {
         (self.evidence, self.readings) = Evidence::gather(&text);
         self.text = text;
