@@ -339,3 +339,19 @@ fn a_file_that_gave_no_rows_is_loaded_once_it_is_mended() {
     load().succeeds();
     assert_eq!(scratch.numbers(), [0, 1, 2, 3]);
 }
+
+#[test]
+fn an_exploded_key_that_was_required_becomes_nullable() {
+    let scratch = Scratch::new();
+    let load = |options: &[&str]| {
+        scratch
+            .load(&[&["in", "-r", "r", "--map", "t=@k,@v", "--explode", "t", "--append"], options].concat())
+    };
+    scratch.write("in/1.xml", "<d><r><t k='a' v='1'/></r></d>");
+    load(&[]).succeeds();
+    let manifest = std::fs::read_to_string(scratch.path("out/_xml2parquet.json")).unwrap();
+    scratch.write("out/_xml2parquet.json", manifest.replace("nullable_key", "unknown"));
+    scratch.write("in/2.xml", "<d><r><t k='b' v='2'/></r><r/></d>");
+    load(&[]).says(&["t/key becomes nullable"]);
+    load(&["--evolve"]).succeeds();
+}

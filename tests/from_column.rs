@@ -2,7 +2,16 @@
 
 mod common;
 
+use std::sync::Arc;
+
+use arrow_array::types::Int8Type;
+use arrow_array::{ArrayRef, Date64Array, DictionaryArray, RecordBatch, StringArray};
+use arrow_schema::DataType;
 use common::{Scratch, Table};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::{Compression, LogicalType};
+use parquet::data_type::{ByteArrayType, FixedLenByteArrayType, Int96, Int96Type};
+use parquet::file::properties::WriterProperties;
 use serde_json::json;
 use xml2parquet::{Converter, Options};
 
@@ -83,6 +92,8 @@ fn csv_columns_take_declared_and_pinned_types() {
     let (table, summary) = convert(&["--type", "zip=string", "--type", "day=date(%d.%m.%Y)"]);
     table.is(json!([{"zip": "12345", "day": "2020-02-01", "_text": 1}]));
     assert!(!summary.contains("matches no field"), "{summary}");
+    let (table, summary) = convert(&["--rename", "zip=code", "--type", "code=string"]);
+    assert!(table.rows[0]["code"] == "12345" && !summary.contains("matches no field"), "{summary}");
     scratch.refuse(&[&["in.csv", "--type", "zip=int8"], BODY].concat()).says(&["row 1", "`12345`", "int8"]);
 
     scratch.write("job.toml", &scratch.run(&[&["schema", "in.csv"], BODY].concat()).succeeds().stdout);
@@ -101,23 +112,107 @@ fn a_csv_may_end_in_any_way() {
     }
 }
 
-/// A table whose INT96 column is called `name`, with a Julian day and nanoseconds for each row.
-fn with_int96(name: &str, times: &[(u32, u32)]) -> Vec<u8> {
-    use parquet::data_type::{ByteArrayType, Int96, Int96Type};
-    let schema = format!("message m {{ required binary body (STRING); required int96 {name}; }}");
+/// A table with these `values` in the column that is `declared`.
+fn with_column<T: parquet::data_type::DataType>(declared: &str, values: &[T::T]) -> Vec<u8> {
+    let schema = format!("message m {{ required binary body (STRING); required {declared}; }}");
     let schema = parquet::schema::parser::parse_message_type(&schema).unwrap().into();
     let mut file =
         parquet::file::writer::SerializedFileWriter::new(Vec::new(), schema, Default::default()).unwrap();
     let mut group = file.next_row_group().unwrap();
     let mut column = group.next_column().unwrap().unwrap();
-    column.typed::<ByteArrayType>().write_batch(&vec!["<r>1</r>".into(); times.len()], None, None).unwrap();
+    column.typed::<ByteArrayType>().write_batch(&vec!["<r>1</r>".into(); values.len()], None, None).unwrap();
     column.close().unwrap();
-    let times: Vec<_> = times.iter().map(|&(day, nanos)| Int96::from(vec![nanos, 0, day])).collect();
     let mut column = group.next_column().unwrap().unwrap();
-    column.typed::<Int96Type>().write_batch(&times, None, None).unwrap();
+    column.typed::<T>().write_batch(values, None, None).unwrap();
     column.close().unwrap();
     group.close().unwrap();
     file.into_inner().unwrap()
+}
+
+/// A table whose INT96 column is called `name`, with a Julian day and nanoseconds for each row.
+fn with_int96(name: &str, times: &[(u32, u32)]) -> Vec<u8> {
+    let times: Vec<_> = times.iter().map(|&(day, nanos)| Int96::from(vec![nanos, 0, day])).collect();
+    with_column::<Int96Type>(&format!("int96 {name}"), &times)
+}
+
+/// A table with these `values` in the column `c`, stored as pyarrow would.
+fn with_array(values: ArrayRef) -> Vec<u8> {
+    let body = Arc::new(StringArray::new_repeated("<r>1</r>", values.len()));
+    let batch = RecordBatch::try_from_iter([("c", values), ("body", body)]).unwrap();
+    let properties = WriterProperties::builder()
+        .set_coerce_types(true)
+        .set_compression(Compression::BROTLI(Default::default()));
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+    writer.write(&batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+fn first_annotation(scratch: &Scratch) -> Option<LogicalType> {
+    let file = std::fs::File::open(scratch.path("out.parquet")).unwrap();
+    let footer = parquet::file::metadata::ParquetMetaDataReader::new().parse_and_finish(&file).unwrap();
+    footer.file_metadata().schema_descr().column(0).logical_type_ref().cloned()
+}
+
+#[test]
+fn intervals_with_months_are_refused_unless_dropped() {
+    let table = |months: u8| {
+        let interval = vec![months, 0, 0, 0, 3, 0, 0, 0, 0, 0, 0, 0];
+        with_column::<FixedLenByteArrayType>("fixed_len_byte_array(12) c (INTERVAL)", &[interval.into()])
+    };
+    let (scratch, arguments) = (Scratch::new(), [&["in.parquet"], BODY].concat());
+    scratch.write("in.parquet", table(0)).convert(&arguments).0.is(json!([{"c": "3 days", "_text": 1}]));
+    scratch.write("in.parquet", table(14)).refuse(&arguments).says(&["column c", "months", "--drop c"]);
+    scratch
+        .convert(&[&arguments[..], &["--drop", "c", "--rename", "_text=n"]].concat())
+        .0
+        .is(json!([{"n": 1}]));
+}
+
+#[test]
+fn dates_uuids_and_json_keep_their_annotations() {
+    for (table, annotation) in [
+        (with_array(Arc::new(Date64Array::from(vec![86_400_000]))), LogicalType::Date),
+        (
+            with_column::<FixedLenByteArrayType>("fixed_len_byte_array(16) c (UUID)", &[vec![7; 16].into()]),
+            LogicalType::Uuid,
+        ),
+        (with_column::<ByteArrayType>("binary c (JSON)", &["{}".into()]), LogicalType::Json),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write("in.parquet", table).convert(&[&["in.parquet", "--rename", "c=d"], BODY].concat());
+        assert_eq!(first_annotation(&scratch), Some(annotation));
+    }
+}
+
+#[test]
+fn the_categories_of_several_tables_fit_their_keys() {
+    let scratch = Scratch::new();
+    for file in ["a", "b"] {
+        let names: Vec<_> = (0..100).map(|n| format!("{file}{n}")).collect();
+        let categories: DictionaryArray<Int8Type> = names.iter().map(String::as_str).collect();
+        scratch.write(&format!("in/{file}.parquet"), with_array(Arc::new(categories)));
+    }
+    assert_eq!(scratch.convert(&[&["in"], BODY].concat()).0.rows[199]["c"], "b99");
+}
+
+#[test]
+fn json_objects_and_lists_evolve() {
+    let scratch = Scratch::new();
+    scratch.write("in/1.jsonl", r#"{"a": {}, "b": [{"x": 1}], "body": "<r>1</r>"}"#);
+    let load = |options: &[&str]| scratch.load(&[&["in", "--append"], BODY, options].concat());
+    load(&[]).succeeds();
+    let schema = scratch.table("out/part-00000.parquet").schema;
+    assert!(matches!(schema.field(1).data_type(), DataType::List(item) if item.name() == "element"));
+    scratch.write("in/2.jsonl", r#"{"a": {"k": 1}, "b": [{"x": 2, "y": true}], "body": "<r>2</r>"}"#);
+    load(&[]).says(&["add --evolve"]);
+    load(&["--evolve"]).succeeds();
+    assert_eq!(
+        scratch.folders()[""],
+        json!([
+            {"a": {"k": null}, "b": [{"x": 1, "y": null}], "_text": 1},
+            {"a": {"k": 1}, "b": [{"x": 2, "y": true}], "_text": 2},
+        ])
+    );
 }
 
 #[test]

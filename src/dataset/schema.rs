@@ -1,12 +1,16 @@
 //! A table's columns as the manifest records them, and whether its parts can be brought to later ones.
 
+use std::sync::LazyLock;
+
+use arrow_array::new_empty_array;
 use arrow_schema::{DataType, TimeUnit};
 use foldhash::{HashMap, HashSet};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::is_default;
-use crate::table::{Column, Form, roles};
-use crate::value::Type;
+use crate::table::{Column, Form, evolve, roles};
+use crate::value::{Declaration, Type};
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Field {
@@ -16,7 +20,12 @@ pub struct Field {
     #[serde(rename = "type")]
     pub kind: String,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub extension: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub list: bool,
+    /// It is the key of an exploded map. Parts of a manifest that does not say so have it as required.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub nullable_key: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub fields: Vec<Field>,
 }
@@ -31,7 +40,9 @@ pub fn describe(columns: &[Column]) -> Vec<Field> {
             Some(values) => type_name(values.data_type()),
             None => (if column.form == Form::Map { "map" } else { STRUCT }).to_owned(),
         },
+        extension: column.label.extension.map(str::to_owned),
         list: column.form == Form::List,
+        nullable_key: column.form != Form::Required && roles::is_key(&column.label.xpath),
         fields: describe(column.fields()),
     };
     columns.iter().map(field).collect()
@@ -51,6 +62,24 @@ fn type_name(stored: &DataType) -> String {
     declared
         .filter(|kind| kind.arrow() == *stored)
         .map_or_else(|| format!("arrow({stored})"), |kind| kind.to_string())
+}
+
+/// Reads what [`type_name`] writes for a carried column.
+fn carried_type(kind: &str) -> Option<DataType> {
+    // Arrow shows the metadata of nested fields, but does not parse it.
+    static METADATA: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#", metadata: \{("([^"\\]|\\.)*"|[:, ])*\}"#).expect("the pattern is valid")
+    });
+    match kind.strip_prefix("arrow(") {
+        Some(shown) => METADATA.replace_all(shown.strip_suffix(')')?, "").parse().ok(),
+        None => Some(kind.parse::<Declaration>().ok()?.kind.arrow()),
+    }
+}
+
+/// Whether `field` is carried, has a type that XML never gives, and can be brought to the kind `new`.
+fn carries_over(field: &Field, new: &str) -> bool {
+    let evolves = || evolve(&new_empty_array(&carried_type(&field.kind)?), &carried_type(new)?).ok();
+    roles::is_carried(&field.xpath) && field.kind.starts_with("arrow(") && evolves().is_some()
 }
 
 /// How a later schema differs, a phrase for each field.
@@ -88,8 +117,10 @@ impl Changes {
         changes.compare(old, new, "", inferred);
         for old in old.iter().filter(|old| frozen.contains(&old.name)) {
             let same_folders = |new: &Field| {
+                // A folder's name shows the hours of a Date64, and not of a date.
+                let same_text = carries_over(old, &new.kind) && !old.kind.contains("Date64");
                 (&new.name, &new.xpath) == (&old.name, &old.xpath)
-                    && (new.kind == old.kind || new.kind == "string")
+                    && (new.kind == old.kind || new.kind == "string" || same_text)
             };
             if !new.iter().any(same_folders) {
                 changes.impossible.push(format!("the partition column {} changes", old.name));
@@ -113,6 +144,13 @@ impl Changes {
             };
             if old.name != new.name {
                 self.possible.push(format!("{above}{} is renamed {}", old.name, new.name));
+            }
+            if new.nullable_key && !old.nullable_key {
+                self.possible.push(format!("{path} becomes nullable"));
+            }
+            if old.extension != new.extension {
+                let extension = new.extension.as_deref().unwrap_or(&new.kind);
+                self.possible.push(format!("{path} becomes {extension}"));
             }
             match (old.list, new.list) {
                 (false, true) if !has_offsets(old) && old.kind != "map" => {
@@ -147,6 +185,7 @@ impl Changes {
         // An integer or a date is written one way only; the text of a fraction, boolean or timestamp is not kept.
         let exact = match new {
             _ if old == new => return,
+            _ if carries_over(field, new) => true,
             "string" if self.respelled.contains(&unindexed(&field.xpath)) => false,
             "string" => matches!(old, "int64" | "date"),
             _ => (new == "double" || decimal(new)) && (old == "int64" || decimal(old)),

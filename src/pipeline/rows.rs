@@ -162,7 +162,7 @@ impl Recipe {
         let on_columns = self.shaper.iter().flat_map(|shaper| &shaper.matched);
         let matched: HashSet<_> = on_values.chain(on_columns).collect();
         let idle = self.rules.each.iter().enumerate().filter(|(index, rule)| {
-            rule.field != ALL && !matched.contains(index) && !self.types_carried(rule)
+            rule.field != ALL && !matched.contains(index) && !self.types_carried(*index)
         });
         let describe = |(_, rule): (usize, &Rule)| {
             let paths: Vec<_> = self.plan.fields().map(|field| field.label.xpath.replace('@', "")).collect();
@@ -191,11 +191,14 @@ impl Recipe {
         idle.map(describe).collect()
     }
 
-    /// Whether `rule` has given its type to a column that `--from-column` carries over.
-    fn types_carried(&self, rule: &Rule) -> bool {
-        let column = self.carried.as_ref().and_then(|schema| schema.field_with_name(&rule.field).ok());
-        let (Effect::Type(declared), Some(column)) = (&rule.effect, column) else { return false };
-        [false, true].iter().any(|&zoned| declared.kind.clone().zoned(zoned).arrow() == *column.data_type())
+    /// Whether the rule `index` has given its type to a column that `--from-column` carries over.
+    fn types_carried(&self, index: usize) -> bool {
+        let Effect::Type(declared) = &self.rules.each[index].effect else { return false };
+        let types = [false, true].map(|zoned| declared.kind.clone().zoned(zoned).arrow());
+        self.carried.iter().flat_map(|schema| schema.fields()).any(|column| {
+            types.contains(column.data_type())
+                && self.rules.carried(column.name()).matches().any(|own| own == index)
+        })
     }
 
     /// Fails if the options have left no column.

@@ -39,14 +39,14 @@ pub fn add(batch: &mut Batch, schema: &Schema, rows: Option<(&Chunk, usize)>) ->
             arrow_select::interleave::interleave(&arrays, &picks)?
         };
         columns.push(Column::dense(
-            Label::new(taken.unique(field.name()), roles::carried(field.name())),
+            Label::of_field(field, roles::carried(field.name())).renamed(taken.unique(field.name())),
             values,
         ));
     }
     let clashing: Vec<_> =
         batch.columns.iter_mut().filter(|column| !taken.claim(&column.label.name)).collect();
     for column in clashing {
-        column.label = Label::new(taken.unique(&column.label.name), &column.label.xpath);
+        column.label = column.label.renamed(taken.unique(&column.label.name));
     }
     batch.columns.splice(0..0, columns);
     Ok(())

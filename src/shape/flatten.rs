@@ -97,7 +97,7 @@ impl Flattener<'_> {
         let (name, xpath) = match field.filter(|field| !is_itself(field)) {
             None => (stem, if timestamps.is_some() { roles::offset_of(&item) } else { item }),
             Some(field) => {
-                let Label { name, xpath } = &*field.label;
+                let Label { name, xpath, .. } = &*field.label;
                 let is_ours = is_own_xml(field) || name == ATTRIBUTES || name.starts_with("_text_offset");
                 let name =
                     if is_ours { name.trim_start_matches("_text").trim_start_matches('_') } else { name };

@@ -118,7 +118,7 @@ impl Named {
     }
 
     fn rename(&mut self, name: &str) {
-        self.label = Label::new(name, &self.label.xpath);
+        self.label = self.label.renamed(name);
     }
 
     /// A column that another option asked for, such as `_file`.

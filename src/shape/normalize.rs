@@ -112,7 +112,7 @@ impl Normalizer<'_> {
         if fields.iter().any(clashes) {
             let mut taken = Taken::new(columns.iter().chain(&fields).map(|column| &*column.label.name));
             for field in fields.iter_mut().filter(|field| clashes(field)) {
-                field.label = Label::new(taken.unique(&field.label.name), &field.label.xpath);
+                field.label = field.label.renamed(taken.unique(&field.label.name));
             }
         }
         columns.append(&mut fields);

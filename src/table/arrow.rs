@@ -8,6 +8,9 @@ use arrow_array::{
     new_null_array,
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::extension::{
+    EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY, ExtensionType, Json, Uuid,
+};
 use arrow_schema::{DataType, Field, FieldRef, Fields, SchemaRef};
 
 use super::{Batch, Column, Content, Form, Label, XPATH_KEY, each_of};
@@ -35,6 +38,14 @@ impl Slots {
         let Self::Some(slots) = self else { return own.cloned() };
         let present = |&at: &u32| at != VACANT && own.is_none_or(|nulls| nulls.is_valid(at as usize));
         Some(slots.iter().map(present).collect())
+    }
+}
+
+impl Label {
+    pub fn of_field(field: &Field, xpath: String) -> Arc<Self> {
+        let extension =
+            [Uuid::NAME, Json::NAME].into_iter().find(|&name| field.extension_type_name() == Some(name));
+        Arc::new(Self { name: field.name().clone(), xpath, extension })
     }
 }
 
@@ -85,7 +96,12 @@ impl Column {
             }
             Form::Map => DataType::Map(Field::new("key_value", item, false).into(), false),
         };
-        Field::new(&self.label.name, stored, self.form != Form::Required).with_metadata(metadata)
+        let mut field =
+            Field::new(&self.label.name, stored, self.form != Form::Required).with_metadata(metadata);
+        if let Some(name) = self.label.extension.filter(|_| !self.is_repeated()) {
+            field.metadata_mut().extend([(EXTENSION_TYPE_NAME_KEY, name), (EXTENSION_TYPE_METADATA_KEY, "")]);
+        }
+        field
     }
 
     fn to_arrow(&self, stored: &DataType, owners: &Slots) -> Result<ArrayRef> {
@@ -148,7 +164,7 @@ impl Column {
     }
 
     fn from_arrow(field: &FieldRef, array: &ArrayRef) -> Result<Self> {
-        let label = Label::new(field.name(), field.metadata().get(XPATH_KEY).cloned().unwrap_or_default());
+        let label = Label::of_field(field, field.metadata().get(XPATH_KEY).cloned().unwrap_or_default());
         if super::roles::is_carried(&label.xpath) {
             return Ok(Self::dense(label, array.clone()));
         }

@@ -4,6 +4,7 @@
 //! owns it. An absent field therefore costs nothing, and reshaping moves indexes, not values.
 
 mod arrow;
+mod carried;
 mod gather;
 mod strings;
 mod take;
@@ -13,8 +14,9 @@ use std::sync::{Arc, LazyLock};
 
 use arrow_array::ArrayRef;
 use arrow_buffer::{NullBuffer, ScalarBuffer};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, FieldRef};
 
+pub use carried::evolve;
 pub use strings::{Strings, with_nulls};
 pub use widen::Predecessors;
 
@@ -39,6 +41,11 @@ pub mod roles {
 
     pub fn is_carried(xpath: &str) -> bool {
         xpath.starts_with("column(")
+    }
+
+    /// For the key of a `--map`. No XPath that a user gives has a function as a step.
+    pub fn is_key(xpath: &str) -> bool {
+        xpath.contains("/string(")
     }
 
     /// For the boolean that is left of a struct whose fields have all gone to child tables.
@@ -80,6 +87,8 @@ pub struct Label {
     pub name: String,
     /// Where the values come from, relative to the record. It identifies the field when the schema grows.
     pub xpath: String,
+    /// For a carried column, the Arrow extension type that Parquet has an annotation for.
+    pub extension: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +113,11 @@ pub enum Content {
 
 impl Label {
     pub fn new(name: impl Into<String>, xpath: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), xpath: xpath.into() })
+        Arc::new(Self { name: name.into(), xpath: xpath.into(), extension: None })
+    }
+
+    pub fn renamed(&self, name: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), xpath: self.xpath.clone(), ..*self })
     }
 }
 
@@ -116,16 +129,23 @@ pub fn each_of(count: usize) -> ScalarBuffer<u32> {
     if (256..=SHARED).contains(&count) { INDEXES.slice(0, count) } else { (0..count as u32).collect() }
 }
 
-fn leaves_of(stored: &DataType) -> usize {
+/// For any kind of list, and for a map.
+fn item_of(stored: &DataType) -> Option<&FieldRef> {
     match stored {
-        DataType::Struct(fields) => fields.iter().map(|field| leaves_of(field.data_type())).sum(),
         DataType::List(item)
         | DataType::LargeList(item)
         | DataType::ListView(item)
         | DataType::LargeListView(item)
         | DataType::FixedSizeList(item, _)
-        | DataType::Map(item, _) => leaves_of(item.data_type()),
-        _ => 1,
+        | DataType::Map(item, _) => Some(item),
+        _ => None,
+    }
+}
+
+fn leaves_of(stored: &DataType) -> usize {
+    match stored {
+        DataType::Struct(fields) => fields.iter().map(|field| leaves_of(field.data_type())).sum(),
+        _ => item_of(stored).map_or(1, |item| leaves_of(item.data_type())),
     }
 }
 

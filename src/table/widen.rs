@@ -85,6 +85,12 @@ impl Column {
                 vec![true; self.owners.len()].into(),
                 self.nulls().cloned(),
             ))),
+            (Content::Values(values), Content::Values(wanted))
+                if roles::is_carried(&later.label.xpath)
+                    && Type::inferred_as(values.data_type()).is_none() =>
+            {
+                Content::Values(super::evolve(values, wanted.data_type())?)
+            }
             (Content::Values(values), Content::Values(wanted)) => {
                 Content::Values(retype(values, wanted.data_type())?)
             }

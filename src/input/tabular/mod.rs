@@ -1,9 +1,9 @@
 //! Inputs that are tables, one column of which holds XML or says where to find it.
 
 mod csv;
-mod int96;
 mod json;
 mod parquet;
+mod types;
 
 use std::io::BufReader;
 use std::path::Path;
@@ -120,9 +120,14 @@ fn refuse_namesakes(names: &[String]) -> Result<()> {
 /// Adds the columns of `more` that are new.
 fn unite(fields: &mut Vec<Field>, more: &Schema) -> Result<()> {
     for field in more.fields() {
-        match fields.iter().find(|known| known.name() == field.name()) {
-            None => fields.push(Field::new(field.name(), field.data_type().clone(), true)),
-            Some(known) if known.data_type() == field.data_type() => {}
+        match fields.iter_mut().find(|known| known.name() == field.name()) {
+            None => fields.push((**field).clone().with_nullable(true)),
+            Some(known) if known.data_type() == field.data_type() => {
+                // What one table calls JSON may be any text in another.
+                if known.extension_type_name() != field.extension_type_name() {
+                    known.metadata_mut().clear();
+                }
+            }
             Some(known) => {
                 let cause = format!(
                     "the column {} is {}, but {} in another input",
@@ -152,7 +157,7 @@ impl Tabular {
             let mut survey = || {
                 let names: Vec<_> = match Table::open(&entry, settings)? {
                     Table::Parquet(stored) => {
-                        let schema = parquet::schema(stored)?;
+                        let schema = parquet::schema(stored, asked)?;
                         let names: Vec<_> =
                             schema.fields().iter().map(|field| field.name().clone()).collect();
                         refuse_namesakes(&names)?;

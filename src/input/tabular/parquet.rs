@@ -9,7 +9,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::{BATCH_ROWS, BATCH_SIZE, Batches, complete, int96};
+use super::{Asked, BATCH_ROWS, BATCH_SIZE, Batches, complete, types};
 use crate::error::{Error, Result};
 use crate::input::content::{Position, Seekable};
 
@@ -39,18 +39,26 @@ impl ChunkReader for Chunks {
     }
 }
 
-fn metadata(chunks: &Chunks) -> Result<ArrowReaderMetadata> {
+fn metadata(chunks: &Chunks, loses: impl FnMut(&str, &str)) -> Result<ArrowReaderMetadata> {
     let found = ArrowReaderMetadata::load(chunks, Default::default()).map_err(Error::data)?;
-    int96::fitted(chunks, found).map_err(Error::data)
+    types::fitted(chunks, found, loses).map_err(Error::data)
 }
 
-pub fn schema(stored: Arc<dyn Seekable>) -> Result<SchemaRef> {
-    Ok(metadata(&Chunks(stored))?.schema().clone())
+/// Fails if a column that is to be written cannot be read whole.
+pub fn schema(stored: Arc<dyn Seekable>, asked: &dyn Asked) -> Result<SchemaRef> {
+    let mut refusal = None;
+    let metadata = metadata(&Chunks(stored), |column, loss| {
+        if refusal.is_none() && !asked.leaves_out(column) {
+            let advice = format!("leave it out with --drop {column}, or make it text in the table");
+            refusal = Some(Error::data(format!("the column {column} has {loss}")).advise(advice));
+        }
+    })?;
+    refusal.map_or_else(|| Ok(metadata.schema().clone()), Err)
 }
 
 pub fn batches(stored: Arc<dyn Seekable>, schema: SchemaRef) -> Result<Batches> {
     let chunks = Chunks(stored);
-    let metadata = metadata(&chunks)?;
+    let metadata = metadata(&chunks, |_, _| {})?;
     let groups = 0..metadata.metadata().num_row_groups();
     let read = move |index: usize| -> Batches {
         let group = metadata.metadata().row_group(index);
