@@ -69,7 +69,8 @@ impl Error {
 
     /// Text that has been checked no longer reads as it did.
     pub(crate) fn input_changed() -> Self {
-        Self::io("the input changed while it was being read")
+        Self::io("the file was changed or cut short while it was being read")
+            .advise("run again once nothing writes to it")
     }
 
     pub(crate) fn cancelled() -> Self {

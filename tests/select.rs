@@ -353,3 +353,32 @@ fn a_fault_is_placed_exactly_though_its_document_was_one_unit() {
     let xml = "<!DOCTYPE t [<!ENTITY e '<r/>'>]><t>&e;<r/>\n<r/>\n<r><x></r></t>";
     refuse(xml, &["-r", "r[last()]"]).says(&["line 3", "expected </x>"]);
 }
+
+#[test]
+fn nested_records_are_found_however_the_path_is_written() {
+    for record in ["/descendant::a", "//a/.", "//a[1=1]"] {
+        assert_eq!(values("<d><a i='1'><a i='2'/></a></d>", record, "@i"), json!([1, 2]), "{record}");
+    }
+}
+
+#[test]
+fn a_prefix_means_its_last_binding_in_its_own_table() {
+    let xml = "<d xmlns='u' xmlns:q='v'><r>1</r><q:r>2</q:r></d>";
+    convert(xml, &["-n", "p=u", "-n", "p=v", "-r", "p:r", "-c", "x=."]).is(json!([{"x": 2}]));
+    convert(xml, &["-n", "_=v", "-r", "_:r", "-c", "x=."]).is(json!([{"x": 2}]));
+    let table = |name, uri| format!("[table.{name}]\nrecord='p:r'\nnamespace=['p={uri}']\ncolumn=['x=.']\n");
+    let scratch = Scratch::new();
+    scratch
+        .write("in.xml", xml)
+        .write("job.toml", format!("version=1\n{}{}", table("a", "u"), table("b", "v")));
+    scratch.run(&["convert", "in.xml", "--job", "job.toml", "-o", "out"]).succeeds();
+    for (name, value) in [("a", 1), ("b", 2)] {
+        let part = std::fs::read_dir(scratch.path("out").join(name)).unwrap().next().unwrap().unwrap();
+        common::Table::read(&part.path()).is(json!([{"x": value}]));
+    }
+}
+
+#[test]
+fn a_large_whole_number_is_exact() {
+    assert_eq!(values("<d><r n='1073741824'/></d>", "r", "@n*@n"), json!([1_i64 << 60]));
+}

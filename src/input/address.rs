@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::choice::Verdict;
-use super::content::{Reader, Seekable, changed, read_range};
+use super::content::{Reader, Seekable, read_range};
 use super::discover::Discovery;
 use super::origin::Place;
 use super::pipe::Keep;
@@ -77,7 +77,7 @@ impl Catalog {
                     && (found.size, found.modified) == (address.size, address.modified)
             };
             let found = discovery.sources.drain(..).find(same);
-            let mut source = found.ok_or_else(|| changed().in_file(&address.name))?;
+            let mut source = found.ok_or_else(|| Error::input_changed().in_file(&address.name))?;
             if let (Place::Local { root, .. }, Some(original)) = (&mut source.place, &address.root) {
                 *root = original.as_path().into();
             }

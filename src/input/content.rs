@@ -85,13 +85,12 @@ impl LocalFile {
     }
 
     pub fn compare(&self, now: &std::fs::Metadata) -> Result<()> {
-        if now.len() == self.size && now.modified().ok() == self.modified { Ok(()) } else { Err(changed()) }
+        if now.len() == self.size && now.modified().ok() == self.modified {
+            Ok(())
+        } else {
+            Err(Error::input_changed())
+        }
     }
-}
-
-pub fn changed() -> Error {
-    Error::io("the file was changed or cut short while it was being read")
-        .advise("run again once nothing writes to it")
 }
 
 struct OpenFile(FileReader, u64);
@@ -103,7 +102,7 @@ impl Seekable for OpenFile {
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         match self.0.read_at(buffer, offset).map_err(Error::io)? {
-            0 if offset < self.1 && !buffer.is_empty() => Err(changed().into()),
+            0 if offset < self.1 && !buffer.is_empty() => Err(Error::input_changed().into()),
             count => Ok(count),
         }
     }

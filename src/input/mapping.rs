@@ -7,9 +7,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use memmap2::Mmap;
 
-use super::content::{LocalFile, changed};
+use super::content::LocalFile;
 use super::truncation::Guard;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 pub struct Mapping {
     /// Declared first, so that the guard ends before the addresses are given up.
@@ -66,7 +66,7 @@ impl Mapping {
     /// Fails if the file was cut short or changed while it was mapped. Lost pages read as zeros until then.
     pub fn verify(&self) -> Result<()> {
         if self.guard.tripped() {
-            return Err(changed().in_file(self.file.path.display()));
+            return Err(Error::input_changed().in_file(self.file.path.display()));
         }
         // A file that was deleted or replaced lives on unchanged in the mapping.
         let now = self.file.path.metadata().ok().filter(|now| same_file(now, &self.mapped));

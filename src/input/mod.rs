@@ -41,7 +41,6 @@ use crate::error::Result;
 
 pub use address::{Address, Verbatim};
 pub use catalog::Catalog;
-pub use content::changed;
 pub use dtds::{GivenDtd, schema_text};
 pub use mapping::Mapping;
 pub use origin::Origin;

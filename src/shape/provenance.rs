@@ -2,7 +2,6 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::UNIX_EPOCH;
 
 use arrow_array::{ArrayRef, BooleanArray, Int64Array, StringArray, TimestampMicrosecondArray};
 use clap::ValueEnum;
@@ -86,7 +85,7 @@ fn values(
         }
         Provenance::FileModified => {
             let micros =
-                |origin: &Origin| Some(origin.modified?.duration_since(UNIX_EPOCH).ok()?.as_micros() as i64);
+                |origin: &Origin| Some(jiff::Timestamp::try_from(origin.modified?).ok()?.as_microsecond());
             Arc::new(
                 Arc::unwrap_or_clone(per_file::<_, TimestampMicrosecondArray>(parts, micros))
                     .with_timezone("UTC"),

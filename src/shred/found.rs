@@ -132,12 +132,9 @@ impl<'s> Found<'s> {
 
     /// All the text inside an occurrence that has children.
     pub fn inner_text(self, occurrence: u32, renderer: &mut Renderer) -> Option<Vec<u8>> {
-        let (source, mut text) = (self.source(occurrence)?, Vec::new());
+        let (source, mut text) = (self.source(occurrence)?, Vec::with_capacity(256));
         renderer.heed(&source.dtd);
-        renderer
-            .content(&source.text, self.nested(occurrence)?.at as usize, &mut text, &mut Vec::new())
-            .ok()?;
-        Some(text)
+        renderer.text(&source.text, self.nested(occurrence)?.at as usize, &mut text).ok().map(|()| text)
     }
 
     /// The text that an element was read from. It is not known for a row without children, if there are several.
@@ -177,10 +174,9 @@ impl<'s> Found<'s> {
     }
 
     /// The occurrences in the parent's `owners`, which are likely to start at `hint` or soon after.
-    #[inline]
+    #[inline(always)]
     pub fn owned_by(self, owners: &Range<u32>, hint: u32) -> Range<u32> {
-        let first = self.path.first_owned(owners.start, hint);
-        first..self.path.first_owned(owners.end, first)
+        self.path.owned_by(owners, hint)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The growing columns of a chunk: one for each path below the record.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use arrow_array::{Array, StringArray};
@@ -262,13 +263,26 @@ impl Path {
         self.ended.get(occurrence as usize).map(|ended| ended.owner)
     }
 
-    /// The first occurrence whose owner is `owner` or a later one. It is looked for just after `hint` first.
     #[inline(always)]
-    pub fn first_owned(&self, owner: u32, hint: u32) -> u32 {
-        let is_earlier = |occurrence: u32| self.owner(occurrence).is_some_and(|own| own < owner);
-        let near = (hint..hint + 16).find(|&occurrence| !is_earlier(occurrence));
-        near.filter(|_| hint == 0 || is_earlier(hint - 1))
-            .unwrap_or_else(|| self.ended.partition_point(|ended| ended.owner < owner) as u32)
+    pub fn owned_by(&self, owners: &Range<u32>, hint: u32) -> Range<u32> {
+        let is_before = |occurrence: u32, owner: u32| self.owner(occurrence).is_some_and(|own| own < owner);
+        let is_right = (hint == 0 || is_before(hint - 1, owners.start)) && !is_before(hint, owners.start);
+        let first = if is_right { hint } else { self.first_owned(owners.start, hint) };
+        let mut end = first;
+        while is_before(end, owners.end) {
+            end += 1;
+        }
+        first..end
+    }
+
+    /// The first occurrence whose owner is `owner` or a later one. It is often soon after `hint`.
+    fn first_owned(&self, owner: u32, hint: u32) -> u32 {
+        let soon = self.ended.get(hint as usize..).unwrap_or_default().iter().take(16);
+        let near = soon.map(|ended| ended.owner).position(|own| own >= owner).filter(|&passed| passed > 0);
+        near.map_or_else(
+            || self.ended.partition_point(|ended| ended.owner < owner) as u32,
+            |passed| hint + passed as u32,
+        )
     }
 
     pub fn repeats(&self) -> bool {

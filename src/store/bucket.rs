@@ -264,8 +264,7 @@ fn if_found<T>(result: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
 
 fn read_failure(error: StoreError) -> Error {
     if matches!(error, StoreError::Precondition { .. }) {
-        return Error::io("the object changed while it was being read")
-            .advise("run again once nothing writes to it");
+        return Error::input_changed();
     }
     // The library's type for this error is private.
     if error.to_string().contains("non-partial response") {

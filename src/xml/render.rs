@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::decoder::{Aside, Decoder};
 use super::dtd::Dtd;
 use super::fault::{Fault, Parsed};
+use super::loose;
 use super::scope::Scope;
 use super::syntax::{byte_at, in_name, name_end, skip_space};
 use super::tag::StartTag;
@@ -100,6 +101,25 @@ impl Renderer {
         Ok(())
     }
 
+    /// Appends only the text of an element that has content, which is quicker.
+    pub fn text(&mut self, text: &[u8], mut at: usize, plain: &mut Vec<u8>) -> Parsed<()> {
+        let mut open = 0;
+        loop {
+            match byte_at(text, at + 1)? {
+                b'!' | b'?' => at = self.markup(text, at, plain, &mut Vec::new())?,
+                b'/' if open == 1 => return Ok(()),
+                mark => {
+                    at = tag_end(text, at)?;
+                    open += if mark == b'/' { -1 } else { i32::from(text[at - 2] != b'/') };
+                }
+            }
+            at = BASELINE.copy(text, at, Stop::Text, plain);
+            if byte_at(text, at)? != b'<' {
+                at = self.decoder.text(BASELINE, text, at, plain)?;
+            }
+        }
+    }
+
     /// Renders the markup at `at`, and gives the index after it.
     fn markup(&mut self, text: &[u8], at: usize, plain: &mut Vec<u8>, xml: &mut Vec<u8>) -> Parsed<usize> {
         match text[at + 1] {
@@ -135,6 +155,13 @@ impl Renderer {
             }
         }
     }
+}
+
+/// The index after the start or end tag at `at`.
+#[inline]
+fn tag_end(text: &[u8], at: usize) -> Parsed<usize> {
+    let after_name = name_end(text, at + 2)?;
+    if text[after_name] == b'>' { Ok(after_name + 1) } else { Ok(loose::markup(text, at)?.1) }
 }
 
 /// The index of the `>` of the start tag at `at`, if it would be rendered just as it is written.

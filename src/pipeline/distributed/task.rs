@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{ErrorKind, Result};
-use crate::input::{Address, Catalog, changed};
+use crate::error::{Error, ErrorKind, Result};
+use crate::input::{Address, Catalog};
 use crate::options::Options;
 use crate::pipeline::batches::Inferred;
 use crate::pipeline::feed::Span;
@@ -99,7 +99,7 @@ impl Task {
     fn pass<'r>(&self, run: &'r Run) -> Result<Pass<'r>> {
         let mut pass = run.pass(run.job.setup(&self.record)?, self.record.clone());
         if let Some(Stretch { start, end }) = &self.stretch {
-            let text = run.catalog.verbatim(0)?.ok_or_else(changed)?;
+            let text = run.catalog.verbatim(0)?.ok_or_else(Error::input_changed)?;
             let span = Span { text, range: start.before.bytes..*end, context: start.context.clone() };
             pass.confine(span, start.before);
         }
@@ -145,7 +145,11 @@ impl Part {
         let mut pass = self.task.pass(run)?;
         pass.parser.setup.selections().for_each(|(_, selection)| selection.confirm());
         pass.read(consume)?;
-        if pass.totals.complete && pass.totals.rows != self.rows { Err(changed()) } else { Ok(()) }
+        if pass.totals.complete && pass.totals.rows != self.rows {
+            Err(Error::input_changed())
+        } else {
+            Ok(())
+        }
     }
 
     pub fn write(self, plan: Plan, output: &Path) -> Result<FileReport> {

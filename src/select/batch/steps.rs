@@ -150,6 +150,17 @@ impl<'s> Batch<'s> {
             let stops = stops.as_mut().filter(|_| !alike[0].is_text)?;
             work += alike.len() * (stops.len() - 1);
             (work <= self.most).then_some(())?;
+            // The usual step has one path to follow, and is worth a loop of its own.
+            if let [Stop { is_selected: false, .. }, Stop { found, occurrences, .. }] = &mut stops[..] {
+                for item in alike {
+                    let first = sets.items.len();
+                    *occurrences = found.owned_by(&(item.occurrence..item.occurrence + 1), occurrences.end);
+                    occurrences.clone().for_each(|occurrence| sets.items.push(Item::new(*found, occurrence)));
+                    sets.close(first);
+                    (sets.items.len() <= self.most).then_some(())?;
+                }
+                continue;
+            }
             let is_one_path = stops.iter().filter(|stop| stop.is_selected).count() <= 1;
             for item in alike {
                 let first = sets.items.len();
@@ -158,6 +169,7 @@ impl<'s> Batch<'s> {
                 for at in 1..stops.len() {
                     let Stop { found, parent, is_selected, ref occurrences } = stops[at];
                     let own = found.owned_by(&stops[parent].occurrences, occurrences.end);
+                    work += own.len();
                     if is_selected {
                         sets.items.extend(own.clone().map(|occurrence| Item::new(found, occurrence)));
                     }
@@ -168,7 +180,7 @@ impl<'s> Batch<'s> {
                 } else {
                     self.close_in_order(&mut sets, first)?
                 }
-                (sets.items.len() <= self.most).then_some(())?;
+                (work <= self.most).then_some(())?;
             }
         }
         Some(sets)
