@@ -355,3 +355,17 @@ fn an_exploded_key_that_was_required_becomes_nullable() {
     load(&[]).says(&["t/key becomes nullable"]);
     load(&["--evolve"]).succeeds();
 }
+
+#[test]
+fn a_later_load_need_not_have_the_items_or_the_keys_of_an_earlier() {
+    for flag in ["--map", "--pivot"] {
+        let scratch = Scratch::new();
+        for (name, items) in [("1", "<t k='a' v='1'/><t k='b' v='2'/>"), ("2", ""), ("3", "<t k='b' v='3'/>")]
+        {
+            scratch.write(&format!("in/{name}.xml"), format!("<d><r n='{name}'>{items}</r></d>"));
+            scratch.load(&["in", "--append", "-r", "r", flag, "t=@k,@v"]).succeeds();
+        }
+        let (at_once, _) = scratch.convert(&["in", "-r", "r", flag, "t=@k,@v"]);
+        assert_eq!(scratch.folders()[""], at_once.rows, "{flag}");
+    }
+}

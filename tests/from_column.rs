@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use arrow_array::types::Int8Type;
 use arrow_array::{ArrayRef, Date64Array, DictionaryArray, RecordBatch, StringArray};
-use arrow_schema::DataType;
 use common::{Scratch, Table};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, LogicalType};
@@ -201,8 +200,6 @@ fn json_objects_and_lists_evolve() {
     scratch.write("in/1.jsonl", r#"{"a": {}, "b": [{"x": 1}], "body": "<r>1</r>"}"#);
     let load = |options: &[&str]| scratch.load(&[&["in", "--append"], BODY, options].concat());
     load(&[]).succeeds();
-    let schema = scratch.table("out/part-00000.parquet").schema;
-    assert!(matches!(schema.field(1).data_type(), DataType::List(item) if item.name() == "element"));
     scratch.write("in/2.jsonl", r#"{"a": {"k": 1}, "b": [{"x": 2, "y": true}], "body": "<r>2</r>"}"#);
     load(&[]).says(&["add --evolve"]);
     load(&["--evolve"]).succeeds();

@@ -382,3 +382,9 @@ fn a_prefix_means_its_last_binding_in_its_own_table() {
 fn a_large_whole_number_is_exact() {
     assert_eq!(values("<d><r n='1073741824'/></d>", "r", "@n*@n"), json!([1_i64 << 60]));
 }
+
+#[test]
+fn a_chosen_attribute_stays_a_column() {
+    convert("<d><r a='1'><b k='2'/></r></d>", &["-r", "r", "-c", "id=@a", "--attributes", "map"])
+        .is(json!([{"id": 1}]));
+}

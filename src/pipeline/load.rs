@@ -173,6 +173,8 @@ impl<'a> Load<'a> {
             let mut earlier = dataset.manifest.tables.iter().filter(|table| table.rows > 0);
             if let Some(table) = earlier.find(|table| selector.is_for(&table.name, &table.root)) {
                 (*observed, lane.counts) = (table.found.observed(), Counts(table.keys.clone()));
+                let selection = &pass.parser.setup.tables[index].selection;
+                selection.iter().for_each(|selection| selection.amend_observed(observed));
                 lane.spread = as_before(&lane.spread, table)?.into();
             }
         }

@@ -9,8 +9,8 @@ use super::cells::Cells;
 use super::columns::Column;
 use super::request;
 use crate::error::Result;
-use crate::schema::Observed;
 use crate::schema::declared::Declared;
+use crate::schema::{Observed, Seen};
 use crate::shred::{self, ADDED_NAMESPACE, Derived, Shred, ShredSettings, Source, Yield};
 use crate::xml::fault::{Fault, Parsed};
 use crate::xml::name::Key;
@@ -97,6 +97,10 @@ impl Pairs {
         Arc::new(Derived { xpath, yields, added: false })
     }
 
+    fn derived_child(&self, key: &Key) -> Arc<Derived> {
+        self.derived_field(if *key == keyless() { "" } else { &key.local })
+    }
+
     pub(super) fn is_pivot(&self) -> bool {
         self.given.pivot
     }
@@ -164,13 +168,20 @@ impl Pairs {
         match list {
             Some(list) if list.pin.is_some() => {
                 list.derived = Some(self.derived());
-                for field in &mut list.children {
-                    let name = if field.key == keyless() { "" } else { &field.key.local };
-                    field.derived = Some(self.derived_field(name));
-                }
+                list.children
+                    .iter_mut()
+                    .for_each(|field| field.derived = Some(self.derived_child(&field.key)));
             }
             Some(list) => *list = Declared { key: list.key.clone(), open: true, ..Declared::default() },
             None => {}
+        }
+    }
+
+    /// The same for what earlier loads saw, since this one may not meet the list, or all of its keys.
+    pub fn amend_seen(&self, record: &mut Seen) {
+        if let Some(list) = self.keys.iter().try_fold(record, |parent, key| parent.children.get_mut(key)) {
+            list.derived = Some(self.derived());
+            list.children.iter_mut().for_each(|(key, field)| field.derived = Some(self.derived_child(key)));
         }
     }
 

@@ -281,6 +281,11 @@ impl Selection {
         Ok(Some(amended))
     }
 
+    /// Tells what a dataset's `earlier` loads saw which of its fields are maps and pivots.
+    pub fn amend_observed(&self, earlier: &mut Observed) {
+        self.pairs.iter().for_each(|pairs| pairs.amend_seen(&mut earlier.root));
+    }
+
     /// The lists of maps and pivots that no record has had.
     pub fn unmatched_lists(&self, observed: &Observed) -> Vec<String> {
         self.pairs.iter().filter_map(|pairs| pairs.unmatched(observed)).collect()

@@ -36,7 +36,7 @@ pub fn fields(
             columns[at] = all_as_xml(&columns[at], xml)?;
         }
     }
-    if rules.attributes == Some(Attributes::Map) {
+    if rules.attributes == Some(Attributes::Map) && !(rules.selects && parent.is_empty()) {
         let prefix = below(parent, "@");
         let key_of = |column: &Column| {
             let key =

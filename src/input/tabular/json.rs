@@ -59,7 +59,7 @@ fn widen(sample: &mut Value, value: Value) -> bool {
     }
 }
 
-/// Parquet has no struct without fields, so objects that are always empty are maps. It calls a list's item `element`.
+/// Parquet has no struct without fields, so objects that are always empty are maps.
 fn writable(field: &Field) -> Field {
     field.clone().with_data_type(match field.data_type() {
         DataType::Struct(fields) if fields.is_empty() => {
@@ -74,7 +74,7 @@ fn writable(field: &Field) -> Field {
             );
         }
         DataType::Struct(fields) => DataType::Struct(fields.iter().map(|field| writable(field)).collect()),
-        DataType::List(item) => DataType::List(writable(item).with_name("element").into()),
+        DataType::List(item) => DataType::List(writable(item).into()),
         other => other.clone(),
     })
 }

@@ -25,6 +25,8 @@ pub struct Rules {
     pub flatten_lists: bool,
     pub mixed: Option<Mixed>,
     pub attributes: Option<Attributes>,
+    /// The top-level columns are those of `--column`.
+    pub selects: bool,
     pub snake_case: bool,
     pub prefix: Option<String>,
     /// Each list will be a table of its own.
@@ -92,6 +94,7 @@ impl Rules {
             flatten_lists: options.flatten_lists,
             mixed: options.mixed.filter(|&mixed| mixed != Mixed::Both),
             attributes: options.attributes.filter(|&form| form != Attributes::Columns),
+            selects: !options.column.is_empty(),
             snake_case: options.snake_case,
             prefix: options.prefix.clone(),
             normalize: options.normalize,
