@@ -203,7 +203,7 @@ fn plain_paths_give_what_evaluating_them_gives() {
             ("-c", "x=2*(l/p/v)"),
         ] {
             let path = given.trim_end_matches(')');
-            let evaluated = format!("{path}/self::node()[true()]{}", &given[path.len()..]);
+            let evaluated = format!("{path}/self::node()[not(lang('x'))]{}", &given[path.len()..]);
             let [plain, evaluated] =
                 [given, &evaluated].map(|given| convert(&xml, &["-r", "r", flag, given]).rows);
             assert_eq!(plain.to_string(), evaluated.to_string(), "{flag} {given} on {xml}");
@@ -314,9 +314,9 @@ fn predicates_give_what_evaluating_them_on_a_tree_gives() {
                 [("r", &["--with", "xpath"][..]), ("/t/g/r", &["--add", "../@k"]), ("//r", &[])]
             {
                 let [quick, evaluated] =
-                    [format!("{path}[{predicate}]"), format!("{path}[({test}) and self::*]")].map(|record| {
-                        convert(&xml, &[&["-r", &record, "--allow-empty"], more].concat()).rows
-                    });
+                    [format!("{path}[{predicate}]"), format!("{path}[({test}) and not(lang('x'))]")].map(
+                        |record| convert(&xml, &[&["-r", &record, "--allow-empty"], more].concat()).rows,
+                    );
                 assert_eq!(quick.to_string(), evaluated.to_string(), "{path}[{predicate}] on {xml}");
             }
         }
@@ -387,4 +387,11 @@ fn a_large_whole_number_is_exact() {
 fn a_chosen_attribute_stays_a_column() {
     convert("<d><r a='1'><b k='2'/></r></d>", &["-r", "r", "-c", "id=@a", "--attributes", "map"])
         .is(json!([{"id": 1}]));
+}
+
+#[test]
+fn the_white_space_between_records_is_part_of_their_parent() {
+    let xml = "<r><i>a</i> <i>b</i>\n<i>c</i></r>";
+    convert(xml, &["-r", "i[.='a']", "-c", "s=string(/r)", "-c", "n=count(/r/text())", "--on-error", "skip"])
+        .is(json!([{"s": "a b\nc", "n": 2}]));
 }

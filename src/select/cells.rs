@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::batch::{self, Batch};
 use super::nearby::{Cell, Harvest};
 use crate::limits::LARGEST_CHUNK;
 use crate::shred::{self, ShredSettings, Shredder, Sighting, Source};
@@ -74,8 +75,23 @@ impl Cells {
         })
     }
 
+    /// Gives each of the `rows` of a batch its cells in `column`.
+    pub fn add_batch(&mut self, batch: &Batch, column: usize, rows: usize) -> Option<()> {
+        (0..rows).try_for_each(|row| {
+            batch.cells(column, row, |cell| match cell {
+                batch::Cell::Text(text) => self.add_text(row as u32, &text).ok(),
+                batch::Cell::Element(found, occurrence) => {
+                    let (Source { text, dtd }, sighting) =
+                        (found.source(occurrence)?, found.sighting(occurrence)?);
+                    let outer = found.spelling(sighting.spelling).outer();
+                    self.add_element(row as u32, text, sighting.at as usize, outer, dtd).ok()
+                }
+            })
+        })
+    }
+
     /// Gives `owner` the element at `at`, which stands in `outer`.
-    pub fn add_element(
+    fn add_element(
         &mut self,
         owner: u32,
         text: &Bytes,

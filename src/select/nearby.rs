@@ -12,15 +12,19 @@ use crate::xml::scope::Scope;
 use crate::xpath::code::Code;
 
 pub struct Nearby {
-    /// `None` if the units are the records.
-    within: Option<Within>,
+    /// One for each alternative of the record; none if the units are the records.
+    within: Vec<Within>,
     columns: Vec<Option<Code>>,
     /// The local names of the elements whose places it needs.
     pub sought: Vec<Box<str>>,
 }
 
-/// How the records are found from a unit that has no namesake inside it.
+/// How the records are found from a unit.
 pub struct Within {
+    /// The unit's local name, if only one will do.
+    pub name: Option<Box<str>>,
+    /// `None` if it may be at any depth, and so inside a unit too.
+    pub depth: Option<usize>,
     pub predicates: Vec<Code>,
     pub path: Code,
 }
@@ -56,27 +60,44 @@ pub(super) enum Cell {
 
 impl Nearby {
     /// `None` if a batch cannot evaluate some expression.
-    pub fn new<'c>(within: Option<Within>, columns: impl Iterator<Item = &'c Code>) -> Option<Self> {
+    pub fn new<'c>(within: Vec<Within>, columns: impl Iterator<Item = &'c Code>) -> Option<Self> {
         let mut needs = Needs::default();
         let columns =
             columns.map(|code| needs.column(code).map(|()| Some(code.clone()))).collect::<Option<_>>()?;
-        if let Some(Within { predicates, path }) = &within {
+        for (at, Within { name, depth, predicates, path }) in within.iter().enumerate() {
+            // A unit's name must tell which alternative it is for, and whether there is another inside it.
+            let is_apart =
+                |other: &Within| other.depth == *depth && other.name.is_some() && other.name != *name;
+            let is_clear = match (name, depth) {
+                (Some(_), Some(_)) => within[..at].iter().all(is_apart),
+                (None, None) => false,
+                _ => within.len() == 1,
+            };
+            is_clear.then_some(())?;
             predicates.iter().chain([path]).try_for_each(|code| needs.other(code))?;
         }
         Some(Self { within, columns, sought: needs.sought })
     }
 
-    /// Whether the walker's matches are only the outermost elements that may hold records.
-    pub fn searches(&self) -> bool {
-        self.within.is_some()
+    /// Whether a unit may hold another, which the walker does not look for.
+    pub fn units_may_nest(&self) -> bool {
+        self.within.iter().any(|within| within.depth.is_none())
+    }
+
+    /// Whether it takes units of any name.
+    pub fn takes_any_name(&self) -> bool {
+        self.within.iter().any(|within| within.name.is_none())
     }
 
     /// Adds the records of the `units`, which are occurrences of `found`. `None` if the columns do not tell.
-    pub fn reap(&self, found: Found, units: &[u32], harvest: &mut Harvest) -> Option<()> {
-        let mut batch = Batch::new(found);
+    /// `around` has the local names of the elements that are open around what was shredded.
+    pub fn reap(&self, found: Found, units: &[u32], around: &[&str], harvest: &mut Harvest) -> Option<()> {
+        let mut batch = Batch::new(found, around);
         let mut records: Vec<_> = units.iter().map(|&unit| Item::new(found, unit)).collect();
-        if let Some(Within { predicates, path }) = &self.within {
-            records = batch.select(records, predicates, path)?;
+        let local = found.first_spelling().local();
+        let is_own = |within: &&Within| within.name.as_deref().is_none_or(|name| name == local);
+        if let Some(Within { predicates, path, .. }) = self.within.iter().find(is_own) {
+            records = batch.select(found, records, predicates, path)?;
         }
         batch.evaluate(&records, &self.columns)?;
         let streaks = records.chunk_by(|a, b| a.path == b.path && a.occurrence + 1 == b.occurrence);

@@ -7,47 +7,72 @@ use arrow_array::StringArray;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::batch::{Batch, Cell, Item, Needs};
-use super::cells::Cells;
+use super::batch::{Batch, Item, Needs};
 use super::columns::Column;
 use super::pairs::Pairs;
 use super::path::plain_path;
+use super::rows::Rows;
 use crate::shred::{DEEPEST_FIELD, Found, Node, Shred, Shredder};
 use crate::table::each_of;
 use crate::xml::name::Key;
+use crate::xpath::Function;
 use crate::xpath::code::Code;
 
 pub struct Plain {
     /// For each column that is a field as it stands, its path.
     fields: Vec<Option<Vec<Key>>>,
-    /// For each column that is no field, or is a variable for others, its XPath.
+    /// For each other column that stays within the record, and each field that is a variable, its XPath.
     codes: Vec<Option<Code>>,
     sought: Vec<Box<str>>,
-    /// For each map or pivot, the paths from an item to its key and to its value.
-    pairs: Vec<[Vec<Key>; 2]>,
+    pairs: Vec<ItemPaths>,
     /// The record's own fields are kept too.
     inferred: bool,
+}
+
+/// How an item of a map or a pivot gives its key and its value.
+enum ItemPaths {
+    Fields([Vec<Key>; 2]),
+    Computed([Code; 2]),
 }
 
 /// The shredder has not kept what it takes to tell, such as how a name in another namespace was spelled.
 pub struct Ambiguous;
 
+impl ItemPaths {
+    fn new(Pairs { keys, key, value, .. }: &Pairs, needs: &mut Needs) -> Option<Self> {
+        if let (Some(key), Some(value)) = (plain_path(key), plain_path(value)) {
+            return Some(Self::Fields([key, value]));
+        }
+        let codes = [Code::Call(Function::String, vec![key.clone()]), value.clone()];
+        codes.iter().try_for_each(|code| needs.other(code))?;
+        needs.sought.extend(keys.last().map(|list| (*list.local).into()));
+        Some(Self::Computed(codes))
+    }
+}
+
 impl Plain {
-    /// `None` if some XPath needs a tree.
+    /// `None` if some XPath needs a tree of each record. It leaves out the columns that siblings share.
     pub fn new(columns: &[Column], pairs: &[Pairs], inferred: bool) -> Option<Self> {
-        let of_pairs = |pairs: &Pairs| {
-            let is_own_list = inferred && pairs.keys[0].namespace.is_none();
-            Some([plain_path(&pairs.key)?, plain_path(&pairs.value)?]).filter(|_| is_own_list)
-        };
         let has_variables = columns.iter().any(|column| column.code.reads_columns());
         let (mut needs, mut fields, mut codes) = (Needs::default(), Vec::new(), Vec::new());
         for Column { code, .. } in columns {
             let field = fields.push_mut(plain_path(code).filter(|keys| !keys.is_empty()));
-            let code = codes.push_mut((field.is_none() || has_variables).then(|| code.clone()));
+            let is_shared = code.is_shared_by_siblings() && !Needs::stays_within(code);
+            let code =
+                codes.push_mut((has_variables || !(field.is_some() || is_shared)).then(|| code.clone()));
             needs.column(code.as_ref().unwrap_or(&Code::Context))?;
         }
+        let of_pairs = |pairs: &Pairs| {
+            let is_own_list = inferred && pairs.keys[0].namespace.is_none();
+            ItemPaths::new(pairs, &mut needs).filter(|_| is_own_list)
+        };
         let pairs = pairs.iter().map(of_pairs).collect::<Option<_>>()?;
         (!needs.climbs).then_some(Self { fields, codes, sought: needs.sought, pairs, inferred })
+    }
+
+    /// Whether it gives the column at `index`.
+    pub fn covers(&self, index: usize) -> bool {
+        self.fields[index].is_some() || self.codes[index].is_some()
     }
 
     /// Has `shredder`, which is new, keep what is needed.
@@ -58,27 +83,23 @@ impl Plain {
         }
     }
 
-    /// Gives each column that is no field its `cells`, for the `rows` that a shredder holds.
-    pub fn compute(&self, rows: Found, cells: &mut [Cells]) -> Option<()> {
-        if self.fields.iter().all(Option::is_some) {
-            return Some(());
+    /// Fills the `cells` of what is computed, for the `rows` that a shredder holds.
+    pub fn compute(&self, rows: Found, pairs: &[Pairs], cells: &mut Rows) -> Option<()> {
+        let is_computed = |at: usize| self.fields[at].is_none() && self.codes[at].is_some();
+        if (0..self.codes.len()).any(is_computed) {
+            let (mut batch, items) = (Batch::new(rows, &[]), Item::all(rows));
+            batch.evaluate(&items, &self.codes)?;
+            let mut computed = cells.columns.iter_mut().enumerate().filter(|(at, _)| is_computed(*at));
+            computed.try_for_each(|(column, cells)| cells.add_batch(&batch, column, items.len()))?;
         }
-        let items: Vec<_> = (0..rows.count() as u32).map(|row| Item::new(rows, row)).collect();
-        let mut batch = Batch::new(rows);
-        batch.evaluate(&items, &self.codes)?;
-        for (column, cells) in cells.iter_mut().enumerate().filter(|(at, _)| self.fields[*at].is_none()) {
-            (0..items.len()).try_for_each(|row| {
-                batch.cells(column, row, |cell| match cell {
-                    Cell::Text(text) => cells.add_text(row as u32, &text).ok(),
-                    Cell::Element(found, occurrence) => {
-                        let (source, sighting) = (found.source(occurrence)?, found.sighting(occurrence)?);
-                        let outer = found.spelling(sighting.spelling).outer();
-                        cells
-                            .add_element(row as u32, &source.text, sighting.at as usize, outer, &source.dtd)
-                            .ok()
-                    }
-                })
-            })?;
+        for ((paths, pairs), cells) in self.pairs.iter().zip(pairs).zip(&mut cells.of_items) {
+            let list =
+                pairs.keys.iter().try_fold(rows, |above, key| above.below().find(|found| found.key() == key));
+            if let (ItemPaths::Computed(codes), Some(list)) = (paths, list) {
+                let mut batch = Batch::new(rows, &[]);
+                batch.evaluate_items(list, codes)?;
+                (0..2).try_for_each(|at| cells[at].add_batch(&batch, at, list.count() as usize))?;
+            }
         }
         Some(())
     }
@@ -93,22 +114,29 @@ impl Plain {
         (!self.inferred || levels.is_some_and(is_simple)).then_some(found).ok_or(Ambiguous)
     }
 
-    /// The map or the struct that the list of `pairs`, at `index`, becomes.
+    /// The map or the struct that the list of `pairs`, at `index`, becomes, given any keys and values that were
+    /// `computed` for its items.
     pub fn pairs(
         &self,
         index: usize,
         pairs: &Pairs,
         shred: &Shred,
+        computed: [Node; 2],
         most_keys: usize,
     ) -> Result<Option<Node>, Ambiguous> {
-        let [key, value] = &self.pairs[index];
-        let levels =
-            DEEPEST_FIELD.checked_sub(pairs.keys.len() + key.len().max(value.len())).ok_or(Ambiguous)?;
+        let depth = match &self.pairs[index] {
+            ItemPaths::Fields([key, value]) => key.len().max(value.len()),
+            ItemPaths::Computed(_) => 0,
+        };
+        let levels = DEEPEST_FIELD.checked_sub(pairs.keys.len() + depth).ok_or(Ambiguous)?;
         let Some(items) = lineage(&shred.root, &pairs.keys)?.and_then(|mut lineage| lineage.pop()) else {
             return Ok(None);
         };
-        let (keys, values) =
-            (select(items, key)?, select(items, value)?.unwrap_or_else(Node::without_occurrences));
+        let [keys, values] = match &self.pairs[index] {
+            ItemPaths::Fields([key, value]) => [select(items, key)?, select(items, value)?],
+            ItemPaths::Computed(_) => computed.map(Some),
+        };
+        let values = values.unwrap_or_else(Node::without_occurrences);
         // Each key's values would have their fields in an order of their own.
         let most_fields = if pairs.is_pivot() { 1 } else { usize::MAX };
         if !is_simple(&values, levels, most_fields)

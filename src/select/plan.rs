@@ -59,7 +59,7 @@ pub struct Selection {
     pub(super) records: Records,
     pub(super) columns: Vec<Column>,
     pub(super) pairs: Vec<Pairs>,
-    /// If set, nothing needs to be evaluated as a rule.
+    /// If set, no tree of each record is needed as a rule.
     pub(super) plain: Option<Plain>,
     /// If set, the walker may answer the XPaths itself.
     pub nearby: Option<Nearby>,
@@ -137,7 +137,7 @@ impl Plans {
             plans.retain(|_| !small_units);
             plans.splice(0..0, last_resort);
         }
-        plans.extend(hopeful.map(|plan| Selection { outer: Arc::default(), only_nearby: true, ..plan }));
+        plans.extend(hopeful.map(|plan| plan.only_nearby()));
         let is_one_of_several = plans.len() > 1;
         let rank = |(index, plan): (usize, Selection)| {
             Arc::new(Selection { is_one_of_several, on_trial: AtomicBool::new(index > 0), ..plan })
@@ -201,16 +201,15 @@ impl Selection {
             && columns.iter().all(|column| column.code.is_shared_by_siblings());
         let presumes = siblings_agree
             && matches!((way, &routes[..]), (Way::Depth(_), [only]) if only.goes_by_position());
-        let within = match (way, &routes[..]) {
-            (Way::Records, _) => Some(None),
-            (Way::Depth(_), [only]) => only.within().map(Some),
-            _ => None,
+        let within = match way {
+            Way::Records => Some(Vec::new()),
+            Way::Depth(_) => routes.iter().map(Route::within).collect(),
+            Way::Tags | Way::Listed => None,
         };
         let nearby = within
             .filter(|_| pairs.is_empty() && !request.locates)
             .and_then(|within| Nearby::new(within, columns.iter().map(|column| &column.code)));
-        let plain =
-            Plain::new(&columns, &pairs, request.inferred).filter(|_| is_shredded && !request.locates);
+        let plain = Plain::new(&columns, &pairs, request.inferred).filter(|_| is_shredded);
         reach.columns.push(places.clone());
         for column in &mut columns {
             let selected = reach.visit(&column.code, &places);
@@ -251,6 +250,11 @@ impl Selection {
             pairs,
             counted,
         }))
+    }
+
+    /// The same without a survey, in the hope that the walker can answer everything.
+    fn only_nearby(self) -> Self {
+        Self { outer: Arc::default(), counted: Vec::new(), presumes: false, only_nearby: true, ..self }
     }
 
     /// `declared`, told which fields XPaths select. An XSD does not describe those, so they are inferred.

@@ -230,7 +230,7 @@ impl Route {
         self.rest = binder.optimise(&self.rest);
     }
 
-    /// What it asks of a unit, if the unit is named, and the records are elements at or below it.
+    /// What it asks of a unit, if names alone lead there, and the records are elements at or below it.
     pub fn within(&self) -> Option<Within> {
         let (own, above) = self.levels.split_last()?;
         let descends = |hop: &Hop| {
@@ -243,10 +243,14 @@ impl Route {
             }
             rest => *rest == Code::Context,
         };
-        let is_by_name =
-            own.hop.test.local.is_some() && above.iter().all(|level| level.hop.predicates.is_empty());
-        (leads_to_elements && is_by_name && !own.hop.is_positional())
-            .then(|| Within { predicates: own.hop.predicates.clone(), path: self.rest.clone() })
+        let is_by_name = above.iter().all(|level| level.hop.predicates.is_empty())
+            && (own.hop.test.local.is_some() || !own.hop.is_positional());
+        (leads_to_elements && is_by_name).then(|| Within {
+            name: own.hop.test.local.clone(),
+            depth: self.levels.iter().all(|level| !level.deep).then_some(self.levels.len()),
+            predicates: own.hop.predicates.clone(),
+            path: self.rest.clone(),
+        })
     }
 
     /// Whether it ends at the unit, and asks only for its position there.

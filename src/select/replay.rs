@@ -252,15 +252,15 @@ impl<'p, 's> Replay<'p, 's> {
                 in_runs = false;
                 continue;
             }
-            let rows = &mut *self.rows;
-            for (column, cells) in rows.columns.iter_mut().enumerate() {
+            let row = self.rows.count;
+            for (column, cells) in self.rows.replayed(self.selection) {
                 let span = &harvest.spans[record.spans + column];
                 match last.filter(|last| harvest.spans[last + column] == *span) {
-                    Some(_) => cells.repeat(rows.count)?,
-                    None => cells.add_reaped(rows.count, &harvest.cells[span.clone()], harvest, text)?,
+                    Some(_) => cells.repeat(row)?,
+                    None => cells.add_reaped(row, &harvest.cells[span.clone()], harvest, text)?,
                 }
             }
-            (rows.count, last) = (rows.count + 1, Some(record.spans));
+            (self.rows.count, last) = (row + 1, Some(record.spans));
         }
         Ok(())
     }
@@ -268,7 +268,7 @@ impl<'p, 's> Replay<'p, 's> {
     /// Makes the rows of the next children of the innermost element, which have one name.
     fn units(&mut self, site: Site, starts: &[u32]) -> Parsed<()> {
         let verdicts = self.verdicts(site, starts.len());
-        let agree = self.selection.siblings_agree
+        let agree = (self.selection.siblings_agree || self.rows.trusts_plain)
             && !self.spine.marks.is_empty()
             && (verdicts.is_some() || self.selection.shreds_units());
         if let Some(xpaths) = &mut self.stretch.xpaths {
@@ -305,7 +305,7 @@ impl<'p, 's> Replay<'p, 's> {
             |shredder: &mut Shredder| shredder.push_element(site.text, at, builder.scope(), builder.dtd());
         let start = (site.order(at).offset - self.stretch.site.offset) as usize;
         if self.stretch.start_row(self.selection, self.rows, (start, true), shred)? {
-            self.rows.repeat()?;
+            self.rows.repeat(self.selection)?;
             self.stretch.xpaths.iter_mut().for_each(|xpaths| xpaths.push(""));
         }
         Ok(())

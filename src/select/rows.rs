@@ -2,6 +2,7 @@
 
 use super::cells::{Cells, charge};
 use super::pairs::PairCells;
+use super::plain::Plain;
 use super::plan::Selection;
 use crate::shred::{ShredSettings, Shredder};
 use crate::xml::fault::Parsed;
@@ -16,6 +17,10 @@ pub struct Rows {
     bytes: usize,
     pub columns: Vec<Cells>,
     pub pairs: Vec<PairCells>,
+    /// For each map or pivot, the keys and the values that [`Plain`] computes for its items.
+    pub of_items: Vec<[Cells; 2]>,
+    /// The maps, the pivots and the columns that [`Plain`] covers are left to it, until it proves ambiguous.
+    pub trusts_plain: bool,
 }
 
 impl Rows {
@@ -25,7 +30,22 @@ impl Rows {
             bytes: 0,
             columns: selection.columns.iter().map(|_| Cells::new(settings)).collect(),
             pairs: selection.pairs.iter().map(|_| PairCells::new(settings)).collect(),
+            of_items: selection.pairs.iter().map(|_| [(); 2].map(|()| Cells::new(settings))).collect(),
+            trusts_plain: selection.plain.is_some(),
         }
+    }
+
+    pub fn plain<'s>(&self, selection: &'s Selection) -> Option<&'s Plain> {
+        selection.plain.as_ref().filter(|_| self.trusts_plain)
+    }
+
+    /// The columns that are filled row by row, each with its index.
+    pub fn replayed(&mut self, selection: &Selection) -> impl Iterator<Item = (usize, &mut Cells)> {
+        let plain = self.plain(selection);
+        self.columns
+            .iter_mut()
+            .enumerate()
+            .filter(move |(at, _)| plain.is_none_or(|plain| !plain.covers(*at)))
     }
 
     /// Once the cells have been taken.
@@ -38,9 +58,10 @@ impl Rows {
     }
 
     /// Adds a row with the columns of the one before.
-    pub fn repeat(&mut self) -> Parsed<()> {
+    pub fn repeat(&mut self, selection: &Selection) -> Parsed<()> {
+        let row = self.count;
         self.count += 1;
-        self.columns.iter_mut().try_for_each(|cells| cells.repeat(self.count - 1))
+        self.replayed(selection).try_for_each(|(_, cells)| cells.repeat(row))
     }
 
     /// Adds a row, and evaluates its columns.
@@ -54,16 +75,13 @@ impl Rows {
         self.count += 1;
         evaluator.columns.clear();
         evaluator.columns.push(Value::Nodes(Nodes::one(record)));
-        for (column, cells) in selection.columns.iter().zip(&mut self.columns) {
-            let value = evaluator.eval(&column.code, Focus::on(record));
+        for (column, cells) in self.replayed(selection) {
+            let value = evaluator.eval(&selection.columns[column].code, Focus::on(record));
             cells.add(row, &value, evaluator.view)?;
             evaluator.columns.push(value);
         }
-        selection
-            .pairs
-            .iter()
-            .zip(&mut self.pairs)
-            .try_for_each(|(pairs, cells)| cells.add_row(pairs, evaluator, record, row))
+        let mut pairs = selection.pairs.iter().zip(&mut self.pairs).filter(|_| !self.trusts_plain);
+        pairs.try_for_each(|(pairs, cells)| cells.add_row(pairs, evaluator, record, row))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::plain::Ambiguous;
+use super::cells::Cells;
+use super::plain::{Ambiguous, Plain};
 use super::plan::Selection;
 use super::replay::{Replay, Stretch};
 use super::rows::Rows;
@@ -16,8 +17,6 @@ pub struct Selector {
     selection: Arc<Selection>,
     spine: Spine,
     rows: Rows,
-    /// It evaluates the XPaths, for which it needs the walker's log. Plain ones need that only once they have proved ambiguous.
-    pub replays: bool,
     most_keys: usize,
 }
 
@@ -25,8 +24,14 @@ impl Selector {
     pub fn new(selection: &Arc<Selection>, settings: ShredSettings, shredder: &mut Shredder) -> Self {
         selection.plain.iter().for_each(|plain| plain.prepare(shredder));
         let rows = Rows::new(selection, settings);
-        let (replays, most_keys) = (selection.plain.is_none(), settings.limits.columns);
-        Self { selection: Arc::clone(selection), spine: Self::spine(selection), rows, replays, most_keys }
+        let most_keys = settings.limits.columns;
+        Self { selection: Arc::clone(selection), spine: Self::spine(selection), rows, most_keys }
+    }
+
+    /// Whether it needs the walker's log.
+    pub fn replays(&self) -> bool {
+        let covers_all = |plain: &Plain| (0..self.selection.columns.len()).all(|at| plain.covers(at));
+        self.selection.locates || !self.rows.plain(&self.selection).is_some_and(covers_all)
     }
 
     fn spine(selection: &Selection) -> Spine {
@@ -46,12 +51,12 @@ impl Selector {
 
     /// Ends the chunk of `shredder`, and gives its rows with their columns. `None` if it must be walked again.
     pub fn finish(&mut self, shredder: &mut Shredder) -> Option<Shred> {
-        let plain = self.selection.plain.as_ref().filter(|_| !self.replays);
-        let computed =
-            plain.map_or(Some(()), |plain| plain.compute(shredder.found(), &mut self.rows.columns));
+        let plain = self.rows.plain(&self.selection);
+        let compute = |plain: &Plain| plain.compute(shredder.found(), &self.selection.pairs, &mut self.rows);
+        let computed = plain.map_or(Some(()), compute);
         let mut shred = shredder.finish();
         let is_done = self.add_columns(&mut shred).is_ok() && computed.is_some();
-        self.replays |= !is_done;
+        self.rows.trusts_plain &= is_done;
         self.rows.restart();
         self.spine = Self::spine(&self.selection);
         is_done.then_some(shred)
@@ -59,11 +64,13 @@ impl Selector {
 
     fn add_columns(&mut self, shred: &mut Shred) -> Result<(), Ambiguous> {
         let (selection, rows) = (&self.selection, &mut self.rows);
-        let plain = selection.plain.as_ref().filter(|_| !self.replays);
+        let plain = rows.plain(selection);
         let mut columns = Vec::new();
         // All are taken first, so that no cell is left over if the chunk is to be walked again.
         let gathered: Vec<_> =
             rows.columns.iter_mut().map(|cells| cells.finish(&mut shred.sources)).collect();
+        let finish = |cells: &mut [Cells; 2]| cells.each_mut().map(|cells| cells.finish(&mut shred.sources));
+        let of_items: Vec<_> = rows.of_items.iter_mut().map(finish).collect();
         for (index, (column, gathered)) in selection.columns.iter().zip(gathered).enumerate() {
             let node = plain.map_or(Ok(None), |plain| plain.field(index, shred))?.unwrap_or(gathered);
             columns.push(shred::Node {
@@ -76,8 +83,10 @@ impl Selector {
             shred.blank_rows();
         }
         shred.root.children.append(&mut columns);
-        for (index, (pairs, cells)) in selection.pairs.iter().zip(&mut rows.pairs).enumerate() {
-            let taken = plain.map_or(Ok(None), |plain| plain.pairs(index, pairs, shred, self.most_keys))?;
+        for (index, (pairs, computed)) in selection.pairs.iter().zip(of_items).enumerate() {
+            let taken =
+                plain.map_or(Ok(None), |plain| plain.pairs(index, pairs, shred, computed, self.most_keys))?;
+            let cells = &mut rows.pairs[index];
             pairs.replace_list(taken.unwrap_or_else(|| cells.finish(pairs, &mut shred.sources)), shred);
         }
         Ok(())

@@ -106,6 +106,10 @@ impl<'s> Surveyor<'s> {
         if !are_roots && builder.barren(site, first) >= end {
             return Ok(());
         }
+        // The elements of a run have one name, so the first stands for them all.
+        if !are_roots && builder.ignores(site.text, first)? {
+            return builder.element(site, first);
+        }
         for (at, end) in starts.clone().zip(starts.skip(1).chain([end])) {
             if are_roots {
                 builder.document(site.order(at), None);
@@ -113,8 +117,10 @@ impl<'s> Surveyor<'s> {
             if builder.barren(site, at) < end {
                 builder.element(site, at)?;
             }
-            if are_roots {
-                builder.end();
+            match site.text[at..end].trim_ascii_end().len() {
+                _ if are_roots => builder.end(),
+                size if at + size < end => _ = builder.characters(site, at + size..end)?,
+                _ => {}
             }
         }
         Ok(())

@@ -159,6 +159,12 @@ impl<'s> Found<'s> {
         (self.id != ROOT).then(|| self.other(self.path.parent))
     }
 
+    /// Whether it holds every child of its parents that has its local name.
+    pub fn has_all_siblings(self) -> bool {
+        let is_namesake = |other: Self| other.id != self.id && other.key().local == self.key().local;
+        self.parent().is_some_and(|parent| !parent.children().any(is_namesake))
+    }
+
     /// Its attributes and children.
     pub fn below(self) -> impl Iterator<Item = Self> {
         self.path.used.iter().map(move |&id| self.other(id))

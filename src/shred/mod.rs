@@ -137,8 +137,8 @@ impl Shredder {
     pub fn truncate(&mut self, rows: usize) {
         self.paths.truncate(rows);
         self.starts.truncate(rows);
-        let kept = self.kinds.partition_point(|(_, end)| (*end as usize) < rows) + usize::from(rows > 0);
-        self.kinds.truncate(kept);
+        let whole = self.kinds.iter().rposition(|(_, end)| (*end as usize) < rows).map_or(0, |last| last + 1);
+        self.kinds.truncate(whole + usize::from(rows > 0));
         if let Some((_, end)) = self.kinds.last_mut() {
             *end = rows as u32;
         }

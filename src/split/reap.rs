@@ -10,13 +10,14 @@ use bytes::Bytes;
 use super::context::Frame;
 use super::element::{Reading, STRIDE, Target};
 use super::names::Surroundings;
+use super::outline::local_of;
 use super::passage::Fate;
 use super::pattern::{Pattern, State};
 use super::piece::Setup;
 use super::walk::Walk;
 use crate::limits::FREE_RECORD_EXPANSION;
 use crate::select::{Event, Harvest, Nearby};
-use crate::shred::{Bounds, Entry, Found, Spelt};
+use crate::shred::{ANY_NAME, Bounds, Entry, Found, Spelt};
 use crate::xml::decoder::Decoder;
 use crate::xml::fault::{Fault, Parsed};
 use crate::xml::scope::Scope;
@@ -53,6 +54,8 @@ struct Role {
 struct Judge<'j> {
     pattern: &'j Pattern,
     root_default: &'j str,
+    /// The local names of the open elements.
+    around: Vec<&'j str>,
     reaping: &'j mut Reaping,
 }
 
@@ -60,8 +63,9 @@ impl Setup {
     /// The names that the skipper is to note; `None` if nothing can be reaped.
     pub(super) fn sought(&self) -> Option<Vec<Box<str>>> {
         (self.reaps && !self.surveying).then_some(())?;
-        let nearby = self.nearby().into_iter().flat_map(|nearby| &nearby.sought).map(|name| &**name);
-        self.pattern.last_names().chain(nearby.map(Some)).map(|name| name.map(Into::into)).collect()
+        let any = self.nearby().filter(|nearby| nearby.takes_any_name()).map(|_| ANY_NAME);
+        let nearby = self.nearby().into_iter().flat_map(|nearby| &nearby.sought).map(|name| Some(&**name));
+        self.pattern.last_names().chain(nearby).map(|name| name.or(any).map(Into::into)).collect()
     }
 
     fn nearby(&self) -> Option<&Nearby> {
@@ -170,6 +174,7 @@ impl Walk<'_, '_> {
         let mut judge = Judge {
             pattern: &setup.pattern,
             root_default: root.uri("").unwrap_or_default(),
+            around: self.walked.end.frames.iter().map(|frame| local_of(&frame.name)).collect(),
             reaping: walker.notes[place].reaping.as_mut()?,
         };
         let nearby = setup.nearby().filter(|_| self.walked.log.is_some());
@@ -177,7 +182,7 @@ impl Walk<'_, '_> {
         let tallies = setup.selections().all(|(_, selection)| selection.reads_only_records());
         let mut harvest = Harvest::new(&self.decoder.dtd);
         let top = tools.skipper.found();
-        let outside = judge.gather(top, nearby, tallies, &mut harvest, &mut walker.outline.scope)?;
+        let saved = judge.gather(top, nearby, tallies, &mut harvest, &mut walker.outline.scope)?;
         harvest.records.sort_by_key(|record| record.at);
         if setup.shreds(0) {
             harvest.records.truncate(walker.rows_left);
@@ -201,12 +206,7 @@ impl Walk<'_, '_> {
         if tallies {
             walker.outline.take_in(place, top, &mut |found| judge.role(found.first_spelling()).fate());
         }
-        let replayed = nearby.map_or(0, |_| harvest.records.len());
-        self.charge(
-            place,
-            outside * ELEMENT_WALKED + replayed * RECORD_REPLAYED,
-            size + ATTEMPT * usize::from(size > 0),
-        );
+        self.charge(place, saved, size + ATTEMPT);
         self.log(|| Event::Harvest(Arc::new(harvest)));
         Some(())
     }
@@ -223,7 +223,7 @@ impl Role {
 }
 
 impl Judge<'_> {
-    /// Adds the records at and below `found`, and counts the elements outside them.
+    /// Adds the records at and below `found`, and gives what the walk and the replay would have cost.
     /// `None` if the names do not settle which they are.
     fn gather(
         &mut self,
@@ -233,34 +233,40 @@ impl Judge<'_> {
         harvest: &mut Harvest,
         first_scope: &mut Option<Scope>,
     ) -> Option<usize> {
-        let (mut pending, mut candidates, mut outside, mut first) = (vec![top], Vec::new(), 0, None);
+        let (mut pending, mut candidates, mut saved, mut first) = (vec![top], Vec::new(), 0, None);
         while let Some(found) = pending.pop() {
             pending.extend(found.children());
             let &mut Role { is_record, in_record, is_sure, .. } = self.role(found.first_spelling());
             (is_sure || !tallies).then_some(())?;
-            outside += if is_record || in_record { 0 } else { found.count() as usize };
-            if !self.pattern.last_names().any(|name| name == Some(found.first_spelling().local())) {
+            saved += if is_record || in_record { 0 } else { found.count() as usize * ELEMENT_WALKED };
+            if !self
+                .pattern
+                .last_names()
+                .any(|name| name.is_none_or(|name| name == found.first_spelling().local()))
+            {
                 continue;
             }
             candidates.clear();
             for (sighting, occurrence) in found.sightings().iter().zip(0..) {
                 let role = self.role(found.spelling(sighting.spelling));
                 // One in another is a row as well, or may be if the XPath is more than the pattern.
-                let is_nested = role.in_record && (role.is_record || nearby.is_some_and(Nearby::searches));
+                let is_nested =
+                    role.in_record && (role.is_record || nearby.is_some_and(Nearby::units_may_nest));
                 (role.is_sure && !is_nested && (role.is_record == is_record || !tallies)).then_some(())?;
                 candidates.extend(role.is_record.then_some(occurrence));
             }
+            saved += nearby.map_or(0, |_| candidates.len() * RECORD_REPLAYED);
             let own_first = candidates.first().map(|&occurrence| found.sightings()[occurrence as usize]);
             first = first.into_iter().chain(own_first).min();
             match nearby.filter(|_| !candidates.is_empty()) {
-                Some(nearby) => nearby.reap(found, &candidates, harvest)?,
+                Some(nearby) => nearby.reap(found, &candidates, &self.around, harvest)?,
                 None => {
                     candidates.iter().try_for_each(|&occurrence| harvest.add_record(found, occurrence, 0))?
                 }
             }
         }
         *first_scope = first_scope.take().or(first.map(|first| top.spelling(first.spelling).scope().clone()));
-        Some(outside)
+        Some(saved)
     }
 
     #[inline]

@@ -73,7 +73,7 @@ impl Walker<'_> {
         let Some(log) = walked.log.take() else { return };
         let mut flaws: Vec<Flaw> = Vec::new();
         for (table, selection) in self.setup.selections() {
-            let Some(selector) = self.tools.selectors[table].as_mut().filter(|selector| selector.replays)
+            let Some(selector) = self.tools.selectors[table].as_mut().filter(|selector| selector.replays())
             else {
                 continue;
             };

@@ -18,7 +18,7 @@ use crate::error::Error;
 use crate::limits::{FREE_INPUT_EXPANSION, FREE_RECORD_EXPANSION, LARGEST_CHUNK};
 use crate::position::Extent;
 use crate::scan::BASELINE;
-use crate::select::Event;
+use crate::select::{Event, Selector};
 use crate::xml::decoder::{Aside, Decoder};
 use crate::xml::departure::{Departure, Departures};
 use crate::xml::dtd::Dtd;
@@ -180,7 +180,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             inherited: vec![Vec::new(); visits.len()],
             kept: visits.len(),
             opened: Vec::new(),
-            log: walker.tools.selectors.iter().flatten().any(|selector| selector.replays).then(Vec::new),
+            log: walker.tools.selectors.iter().flatten().any(Selector::replays).then(Vec::new),
             end,
         };
         walker.tools.lookout.forget();

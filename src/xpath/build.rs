@@ -133,6 +133,14 @@ impl Builder {
         Ok(&self.tree.labels[meaning.label as usize])
     }
 
+    /// Whether nothing is wanted of the element at `at`, nor any text beside it, if it were the next child.
+    pub fn ignores(&mut self, text: &[u8], at: usize) -> Parsed<bool> {
+        let (meaning, ..) = self.read_tag(self.state(), text, at)?;
+        let [around, inside] = [self.state(), meaning.inside].map(|state| &self.states.all[state as usize]);
+        let wants_more = around.wants_text || inside.wants_content || inside.wants_attributes;
+        Ok(meaning.want == Want::Passage && !wants_more && !self.is_copying())
+    }
+
     /// Reads the element at `at` as if its parent were the projection's origin.
     pub fn unit(&mut self, site: Site, at: usize) -> Parsed<()> {
         let around = self.state();

@@ -189,6 +189,7 @@ class Local(Generator):
 
     def step(self, depth, axes=None):
         near = [""] * 12 + ["descendant::", "self::", "following-sibling::", "preceding-sibling::"]
+        near += ["ancestor::", "ancestor-or-self::"]
         step = super().step(depth, axes or near)
         return self.choice(["", "", "p:", "q:"]) + step if self.marked and "::" not in step else step
 
@@ -199,7 +200,7 @@ class Local(Generator):
 
     def nodes(self, depth):
         if self.random() < 0.3:
-            return self.choice([".", "@k", "@p:k", "text()", "../@m"])
+            return self.choice([".", "@k", "@p:k", "text()", "../@m", "/d/@k", "/d/a/b"])
         return self.elements_at(depth) + self.choice(["", "", "/@k", "//@m", "/text()", "/.."])
 
 
@@ -210,14 +211,19 @@ def test_columns_give_what_trees_give(seed, tmp_path):
     children = "".join(generator.element(1, generator.choice(["a", "r", "r"])) for _ in range(12))
     xml = generator.element(0, "d").replace(">", f">{children}", 1)
     (tmp_path / "in.xml").write_text(f'<!DOCTYPE d [<!ENTITY word "w<c>2</c>">]>{xml}', encoding="utf-8")
-    record = generator.choice(["r", "/d/r", "//a", "b", "a/b", "/d/r/*"])
-    record += generator.choice(["", "", f"[{generator.boolean(1)}]"])
+    record = generator.choice(["r", "/d/r", "//a", "b", "a/b", "/d/r/*", "/d/r/b"])
+    record += generator.choice(["", "", f"[{generator.boolean(1)}]", f"[{generator.predicate(0)}]"])
     record += generator.choice(["", "", "", f"/{generator.step(1, [''])}", "//c"])
+    record += generator.choice(["", "", "", "", f"|c[{generator.boolean(1)}]", "|/d/a", "|/d/r/c[@k]"])
     flag = generator.choice(["--column", "--add"])
     makers = [generator.string, generator.number, generator.boolean, generator.nodes, generator.nodes]
     arguments = ["-r", record, "-n", "p=p", "--allow-empty", "--overwrite", "-o", "out.parquet"]
     arguments += [f"{flag}=x{index}={generator.choice(makers)(1)}" for index in range(1 + seed % 2)]
     arguments += [f"{flag}=y={generator.choice(['count($x0)', '$x0', '$x0=@k'])}"] * (seed % 5 == 0)
+    arguments += ["--with", "xpath"] * (seed % 7 == 0)
+    if flag == "--add" and seed % 4 == 0:
+        key, value = generator.choice(makers)(0), generator.choice(["position()", "last()", "text()", "a[1]"])
+        arguments += [generator.choice(["--map", "--pivot"]), f"{generator.choice(NAMES)}={key},{value}"]
 
     def outcome(*more):
         command = [BINARY, "convert", "in.xml", *arguments, *more]
@@ -226,10 +232,10 @@ def test_columns_give_what_trees_give(seed, tmp_path):
             return None
         assert done.returncode == 0, (command, done.stderr)
         table = pq.read_table(tmp_path / "out.parquet")
-        table = table.select([name for name in table.column_names if name != "_xpath"])
+        table = table.select([name for name in table.column_names if name != "z"])
         return table.schema, table.to_pylist()
 
-    # Rows that are told their XPath always come from a tree.
-    expected = outcome("--with", "xpath")
+    # With lang(), every expression is evaluated on a tree.
+    expected = outcome(f"{flag}=z=lang('en')")
     for size in (1 << 20, generator.randint(8, 300)):
         assert outcome("--chunk-size", str(size)) == expected, (size, arguments)

@@ -28,6 +28,10 @@ impl Item {
         Self { path: found.id(), occurrence, is_text: false }
     }
 
+    pub fn all(found: Found) -> Vec<Self> {
+        (0..found.count() as u32).map(|occurrence| Self::new(found, occurrence)).collect()
+    }
+
     /// Whether `other` is a node of the same kind, on the same path.
     pub(super) fn is_like(self, other: Self) -> bool {
         self.path == other.path && self.is_text == other.is_text
@@ -37,6 +41,13 @@ impl Item {
 impl Sets {
     pub(super) fn each(items: Vec<Item>) -> Self {
         Self { spans: (0..items.len() as u32).map(|at| at..at + 1).collect(), items }
+    }
+
+    /// A set of the siblings among `items`, which are occurrences of `found`, for each parent.
+    pub(super) fn by_parent(found: Found, items: Vec<Item>) -> Self {
+        let siblings = items.chunk_by(|a, b| found.owner(a.occurrence) == found.owner(b.occurrence));
+        let span = |end: &mut u32, own: &[Item]| Some(std::mem::replace(end, *end + own.len() as u32)..*end);
+        Self { spans: siblings.scan(0, span).collect(), items }
     }
 
     pub(super) fn with_room(count: usize) -> Self {

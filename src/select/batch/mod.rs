@@ -9,6 +9,7 @@ mod scalars;
 mod steps;
 
 use std::borrow::Cow;
+use std::iter::repeat_n;
 
 pub use items::Item;
 use items::Sets;
@@ -21,6 +22,8 @@ use crate::xpath::value::Value;
 
 pub struct Batch<'s> {
     top: Found<'s>,
+    /// The local names of the elements that are open around the shredder's rows.
+    around: &'s [&'s str],
     /// The rows, and then each of their columns so far.
     columns: Vec<Values<'s>>,
     /// No list of nodes may be longer.
@@ -54,13 +57,23 @@ impl<'f> Foci<'f> {
 }
 
 impl<'s> Batch<'s> {
-    pub fn new(top: Found<'s>) -> Self {
-        Self { top, columns: Vec::new(), most: top.weight() + 4096 }
+    pub fn new(top: Found<'s>, around: &'s [&'s str]) -> Self {
+        Self { top, around, columns: Vec::new(), most: top.weight() + 4096 }
     }
 
-    /// The nodes that `path` leads to from those of `from` that pass `predicates`.
-    pub fn select(&self, from: Vec<Item>, predicates: &'s [Code], path: &'s Code) -> Option<Vec<Item>> {
-        let kept = self.filter(Sets::each(from), predicates, false)?.items;
+    /// The nodes that `path` leads to from those `units` that pass `predicates`. They are occurrences of `found`.
+    pub fn select(
+        &self,
+        found: Found,
+        units: Vec<Item>,
+        predicates: &'s [Code],
+        path: &'s Code,
+    ) -> Option<Vec<Item>> {
+        let units = match predicates.iter().any(Code::is_positional) {
+            true => found.has_all_siblings().then(|| Sets::by_parent(found, units))?,
+            false => Sets::each(units),
+        };
+        let kept = self.filter(units, predicates, false)?.items;
         if *path == Code::Context {
             return Some(kept);
         }
@@ -74,16 +87,29 @@ impl<'s> Batch<'s> {
         let is_read = columns.iter().flatten().any(Code::reads_columns);
         self.columns = vec![Values::Nodes(Sets::each(if is_read { rows.to_vec() } else { Vec::new() }))];
         for code in columns {
-            let values = match code {
-                None => Values::Scalars(Vec::new()),
-                Some(code) if code.result() == Type::Nodes => {
-                    Values::Nodes(self.nodes(code, Foci::on(rows))?)
-                }
-                Some(code) => Values::Scalars(self.scalars(code, Foci::on(rows))?),
-            };
-            self.columns.push(values);
+            let values = code.as_ref().map(|code| self.values(code, Foci::on(rows)));
+            self.columns.push(values.unwrap_or(Some(Values::Scalars(Vec::new())))?);
         }
         Some(())
+    }
+
+    /// The same for the items of a `list` as rows, each with its position. No column reads another.
+    pub fn evaluate_items(&mut self, list: Found, columns: &'s [Code]) -> Option<()> {
+        let lists = Sets::by_parent(list, Item::all(list));
+        let places: Vec<_> =
+            lists.iter().flat_map(|own| (1..).zip(repeat_n(own.len() as u32, own.len()))).collect();
+        let values =
+            columns.iter().map(|code| self.values(code, Foci { items: &lists.items, places: &places }));
+        self.columns =
+            [Some(Values::Scalars(Vec::new()))].into_iter().chain(values).collect::<Option<_>>()?;
+        Some(())
+    }
+
+    fn values(&self, code: &'s Code, foci: Foci) -> Option<Values<'s>> {
+        match code.result() {
+            Type::Nodes => self.nodes(code, foci).map(Values::Nodes),
+            _ => self.scalars(code, foci).map(Values::Scalars),
+        }
     }
 
     /// Whether `row` is sure to have the cells of the row before.

@@ -16,6 +16,12 @@ pub struct Needs {
 }
 
 impl Needs {
+    /// Whether a batch can evaluate `code`, which reads no columns, and needs nothing above the context node.
+    pub fn stays_within(code: &Code) -> bool {
+        let mut needs = Self::default();
+        needs.other(code).is_some() && !needs.climbs
+    }
+
     /// Takes in the next column; `None` if a batch cannot evaluate it.
     pub fn column(&mut self, code: &Code) -> Option<()> {
         let depth = self.visit(code, 0)?;
@@ -60,7 +66,11 @@ impl Needs {
         let leads_down =
             hop.predicates.is_empty() && next.is_some_and(|next| matches!(next.axis, Child | Attribute));
         match (hop.axis, kind) {
-            (Ancestor | AncestorOrSelf | Following | Preceding, _) => return None,
+            (Following | Preceding, _) => return None,
+            (Ancestor | AncestorOrSelf, _) => {
+                self.seek(Some(local.as_deref().filter(|_| *kind == Some(Kind::Element))?));
+                self.climbs = true;
+            }
             (_, Some(Kind::Element)) => self.seek(local.as_deref()),
             (DescendantOrSelf, None) if leads_down => self.seek(None),
             (Attribute, Some(Kind::Attribute)) if local.is_some() => {}

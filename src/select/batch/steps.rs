@@ -73,6 +73,7 @@ impl<'s> Batch<'s> {
     fn hop(&self, from: &[Item], Hop { axis, test, predicates, .. }: &'s Hop) -> Option<Sets> {
         let sets = match axis {
             Axis::Parent => self.passing(self.parents(from)?, test),
+            Axis::Ancestor | Axis::AncestorOrSelf => self.ancestors(from, *axis, test),
             Axis::Itself => self.passing(Sets::each(from.to_vec()), test),
             Axis::FollowingSibling | Axis::PrecedingSibling => self.siblings(from, *axis, test),
             _ if test.kind == Some(Kind::Text) => self.text_nodes(from),
@@ -85,14 +86,37 @@ impl<'s> Batch<'s> {
     fn parents(&self, from: &[Item]) -> Option<Sets> {
         let mut sets = Sets::with_room(from.len());
         for &item in from {
-            let found = self.found(item);
-            let parent = match item.is_text {
-                true => Item { is_text: false, ..item },
-                false => Item::new(found.parent()?, found.owner(item.occurrence)),
-            };
+            let parent = self.parent(item)?;
             if sets.items.last() == Some(&parent) { sets.repeat_last() } else { sets.push(Some(parent)) }
         }
         Some(sets)
+    }
+
+    #[inline]
+    fn parent(&self, item: Item) -> Option<Item> {
+        let found = self.found(item);
+        match item.is_text {
+            true => Some(Item { is_text: false, ..item }),
+            false => Some(Item::new(found.parent()?, found.owner(item.occurrence))),
+        }
+    }
+
+    fn ancestors(&self, from: &[Item], axis: Axis, test: &Test) -> Option<Sets> {
+        test.local.as_deref().filter(|local| !self.around.contains(local))?;
+        let (mut sets, mut last) = (Sets::with_room(from.len()), None);
+        for &item in from {
+            let nearest = if axis == Axis::Ancestor { self.parent(item) } else { Some(item) };
+            if last.replace(nearest) == Some(nearest) {
+                sets.repeat_last();
+                continue;
+            }
+            let first = sets.items.len();
+            sets.items.extend(std::iter::successors(nearest, |&item| self.parent(item)));
+            sets.items[first..].reverse();
+            sets.close(first);
+            (sets.items.len() <= self.most).then_some(())?;
+        }
+        self.passing(sets, test)
     }
 
     fn passing(&self, mut sets: Sets, test: &Test) -> Option<Sets> {
