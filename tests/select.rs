@@ -395,3 +395,22 @@ fn the_white_space_between_records_is_part_of_their_parent() {
     convert(xml, &["-r", "i[.='a']", "-c", "s=string(/r)", "-c", "n=count(/r/text())", "--on-error", "skip"])
         .is(json!([{"s": "a b\nc", "n": 2}]));
 }
+
+#[test]
+fn records_in_small_parents_are_chosen_by_attributes_and_positions() {
+    let xml = format!(
+        "<t>{}</t>",
+        "<g><r n='1'/><r k='' n='2'/><s/><r k='' n='3'/></g><g><r n='4'/></g>".repeat(2)
+    );
+    for (record, numbers) in [
+        ("r[@k]", json!([2, 3, 2, 3])),
+        ("g/r[1]", json!([1, 4, 1, 4])),
+        ("r[@k][2]", json!([3, 3])),
+        ("g/*[@n>2]", json!([3, 4, 3, 4])),
+        ("r[last()]", json!([3, 4, 3, 4])),
+    ] {
+        assert_eq!(values(&xml, record, "@n"), numbers, "{record}");
+    }
+    let (_, summary) = Scratch::new().write("in.xml", &xml).convert(&["in.xml", "-r", "r[@k]"]);
+    assert!(summary.contains("4 of 8 /t/g/r"), "{summary}");
+}

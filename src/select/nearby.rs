@@ -47,7 +47,7 @@ pub struct Reaped {
     pub at: usize,
     pub spelling: u32,
     /// So many of the next elements on its path are the next records.
-    pub(super) leads: u32,
+    pub leads: u32,
     /// Where its columns start in the spans.
     pub(super) spans: usize,
 }
@@ -84,11 +84,6 @@ impl Nearby {
         self.within.iter().any(|within| within.depth.is_none())
     }
 
-    /// Whether it takes units of any name.
-    pub fn takes_any_name(&self) -> bool {
-        self.within.iter().any(|within| within.name.is_none())
-    }
-
     /// Adds the records of the `units`, which are occurrences of `found`. `None` if the columns do not tell.
     /// `around` has the local names of the elements that are open around what was shredded.
     pub fn reap(&self, found: Found, units: &[u32], around: &[&str], harvest: &mut Harvest) -> Option<()> {
@@ -100,10 +95,8 @@ impl Nearby {
             records = batch.select(found, records, predicates, path)?;
         }
         batch.evaluate(&records, &self.columns)?;
-        let streaks = records.chunk_by(|a, b| a.path == b.path && a.occurrence + 1 == b.occurrence);
-        let leads = streaks.flat_map(|streak| (0..streak.len() as u32).rev());
         harvest.records.reserve(records.len());
-        for (row, (&record, leads)) in records.iter().zip(leads).enumerate() {
+        for (row, (record, leads)) in with_leads(&records).enumerate() {
             harvest.add_record(batch.found(record), record.occurrence, leads)?;
             for column in 0..self.columns.len() {
                 let (first, above) =
@@ -121,6 +114,12 @@ impl Nearby {
         }
         Some(())
     }
+}
+
+/// Each of `records`, with its [`Reaped::leads`].
+fn with_leads(records: &[Item]) -> impl Iterator<Item = (Item, u32)> {
+    let streaks = records.chunk_by(|a, b| a.path == b.path && a.occurrence + 1 == b.occurrence);
+    streaks.flat_map(|streak| streak.iter().copied().zip((0..streak.len() as u32).rev()))
 }
 
 impl Harvest {
@@ -145,8 +144,14 @@ impl Harvest {
         Some(sighting)
     }
 
+    /// Adds records that have no columns.
+    pub fn add_records(&mut self, found: Found, occurrences: &[u32]) -> Option<()> {
+        let records: Vec<_> = occurrences.iter().map(|&occurrence| Item::new(found, occurrence)).collect();
+        with_leads(&records).try_for_each(|(record, leads)| self.add_record(found, record.occurrence, leads))
+    }
+
     #[inline]
-    pub fn add_record(&mut self, found: Found, occurrence: u32, leads: u32) -> Option<()> {
+    fn add_record(&mut self, found: Found, occurrence: u32, leads: u32) -> Option<()> {
         let Sighting { at, spelling } = self.sighting(found, occurrence)?;
         self.records.push(Reaped { at: at as usize, spelling, leads, spans: self.spans.len() });
         Some(())

@@ -149,6 +149,12 @@ impl<'s> Found<'s> {
         }
     }
 
+    /// The value of an occurrence's attribute `local`, which has no prefix.
+    pub fn attribute(self, occurrence: u32, local: &str) -> Option<&'s [u8]> {
+        let found = self.below().find(|found| found.key().is_plain_attribute(local))?;
+        found.leaf_text(found.owned_by(&(occurrence..occurrence + 1), occurrence).next()?)
+    }
+
     pub fn has_attributes(self) -> bool {
         self.below()
             .map(Self::key)

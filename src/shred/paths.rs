@@ -130,9 +130,8 @@ impl Paths {
 
     pub fn last_attribute(&self, local: &str) -> Option<&[u8]> {
         let root = &self.all[ROOT as usize];
-        let is_wanted =
-            |path: &&Path| path.key.attribute && *path.key.local == *local && path.key.namespace.is_none();
-        let path = root.used.iter().map(|&id| &self.all[id as usize]).find(is_wanted)?;
+        let mut below = root.used.iter().map(|&id| &self.all[id as usize]);
+        let path = below.find(|path| path.key.is_plain_attribute(local))?;
         (path.last_owner() == root.last_owner()).then(|| path.text(path.ended.len() - 1))
     }
 

@@ -156,8 +156,9 @@ impl Walk<'_, '_> {
             self.walked.end.depth() == 0
                 && self.walker.setup.selections().any(|(_, own)| own.is_one_of_several)
         };
-        if !verdict.tables.is_empty() || is_steady() {
-            self.walker.outline.scope.get_or_insert_with(|| tag.scope.clone());
+        let is_sifted = || verdict.is_candidate && self.walker.setup.pattern.sifts();
+        if self.walker.outline.scope.is_none() && (!verdict.tables.is_empty() || is_sifted() || is_steady()) {
+            self.walker.outline.scope = Some(tag.scope.clone());
         }
         let parent = self.walked.end.innermost().clone();
         let spelled: Arc<str> = tag.qualified().into();

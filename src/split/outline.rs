@@ -45,7 +45,7 @@ pub struct Place {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outline {
     pub places: Vec<Place>,
-    /// The namespaces in force at the first record, or at the root if XPaths have several plans.
+    /// The namespaces in force at the first record or candidate for one, or at the root if XPaths have several plans.
     pub scope: Option<Scope>,
 }
 

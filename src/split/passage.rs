@@ -31,7 +31,8 @@ pub struct Passage {
 /// What the walk would do with an element.
 #[derive(PartialEq)]
 pub enum Fate {
-    Record,
+    /// So many occurrences are records.
+    Records(u64),
     Passed,
     Entered,
 }
@@ -99,7 +100,7 @@ impl Outline {
         for child in found.children() {
             let kind = kind_of(found.first_spelling().qualified(), child.first_spelling().qualified());
             let (below, fate) = (self.child(place, &kind), fate_of(child));
-            self.places[below].records += if fate == Fate::Record { child.count() } else { 0 };
+            self.places[below].records += if let Fate::Records(count) = fate { count } else { 0 };
             self.places[below].count += child.count();
             self.places[below].foreign |= child.is_foreign();
             self.places[below].repeats |= child.repeats();

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::condition::Condition;
 use super::names::{Prefixes, Surroundings};
 use crate::select::Units;
+use crate::shred::Found;
 use crate::xml::tag::StartTag;
 use crate::xpath::{self, Axis, Expr, NameTest, NodeTest, Path, Prefix, Start};
 
@@ -71,6 +72,8 @@ pub struct Sieve {
 pub struct Verdict {
     /// The tables of which it is a record.
     pub tables: Vec<usize>,
+    /// It has the name that a last step asks for.
+    pub is_candidate: bool,
     pub inside: State,
     /// The same name, in the same scope and state, would get the same verdict.
     pub by_name: bool,
@@ -168,6 +171,18 @@ impl Pattern {
     }
 
     pub fn step(&self, parent: &mut State, tag: &StartTag, around: Surroundings) -> Verdict {
+        self.step_with(parent, tag, around, false)
+    }
+
+    /// With `hopes`, the predicates of [`Self::sift`] are taken to hold.
+    #[inline]
+    pub fn step_with(
+        &self,
+        parent: &mut State,
+        tag: &StartTag,
+        around: Surroundings,
+        hopes: bool,
+    ) -> Verdict {
         let mut verdict = Verdict { by_name: true, ..Verdict::default() };
         for index in parent.active.clone() {
             let step = &self.steps[index as usize];
@@ -175,7 +190,9 @@ impl Pattern {
             if !step.test.matches_element(tag.name(), around, &step.prefixes) {
                 continue;
             }
-            let holds = step.predicates.iter().zip(0..).all(|(predicate, number)| match predicate {
+            verdict.is_candidate |= step.last.is_some();
+            let predicates = if hopes && step.last.is_some() { &[][..] } else { &step.predicates };
+            let holds = predicates.iter().zip(0..).all(|(predicate, number)| match predicate {
                 Predicate::Condition(condition) => {
                     verdict.by_name &= !condition.reads_attributes();
                     condition.holds(tag, around, &step.prefixes)
@@ -223,6 +240,35 @@ impl Pattern {
     pub fn passes<'v>(&self, sieve: Sieve, attribute: &impl Fn(&str) -> Option<&'v [u8]>) -> bool {
         let holds = |predicate: &Predicate| matches!(predicate, Predicate::Condition(condition) if condition.holds_plainly(attribute));
         self.steps[sieve.step].predicates.iter().all(holds)
+    }
+
+    /// Whether there is one alternative, whose last step has predicates, and [`Self::sift`] can test them.
+    pub fn sifts(&self) -> bool {
+        let is_plain = |predicate: &Predicate| match predicate {
+            Predicate::Position(_) => self.last_names().all(|name| name.is_some()),
+            Predicate::Condition(condition) => condition.is_plain(),
+        };
+        let predicates = self.steps.last().map_or(&[][..], |step| &step.predicates);
+        self.last_names().count() == 1 && !predicates.is_empty() && predicates.iter().all(is_plain)
+    }
+
+    /// Keeps those `candidates`, which are occurrences of `found`, that pass the last step's predicates.
+    /// `None` if their positions are not known.
+    pub fn sift(&self, found: Found, candidates: &mut Vec<u32>) -> Option<()> {
+        for predicate in &self.steps.last()?.predicates {
+            match predicate {
+                Predicate::Condition(condition) => {
+                    candidates.retain(|&own| condition.holds_plainly(&|name| found.attribute(own, name)));
+                }
+                Predicate::Position(wanted) => {
+                    found.has_all_siblings().then_some(())?;
+                    let siblings = candidates.chunk_by(|&a, &b| found.owner(a) == found.owner(b));
+                    let index = (*wanted as usize).wrapping_sub(1);
+                    *candidates = siblings.filter_map(|siblings| siblings.get(index).copied()).collect();
+                }
+            }
+        }
+        Some(())
     }
 
     /// The local name that each alternative ends in; `None` if any name may do.

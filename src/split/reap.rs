@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use foldhash::HashMap;
 
 use super::context::Frame;
 use super::element::{Reading, STRIDE, Target};
@@ -57,15 +58,18 @@ struct Judge<'j> {
     /// The local names of the open elements.
     around: Vec<&'j str>,
     reaping: &'j mut Reaping,
+    /// Roles below the top leave the last step's predicates to [`Pattern::sift`].
+    sifts: bool,
+    /// By path, how many records there are.
+    records: HashMap<u32, u64>,
 }
 
 impl Setup {
     /// The names that the skipper is to note; `None` if nothing can be reaped.
     pub(super) fn sought(&self) -> Option<Vec<Box<str>>> {
         (self.reaps && !self.surveying).then_some(())?;
-        let any = self.nearby().filter(|nearby| nearby.takes_any_name()).map(|_| ANY_NAME);
-        let nearby = self.nearby().into_iter().flat_map(|nearby| &nearby.sought).map(|name| Some(&**name));
-        self.pattern.last_names().chain(nearby).map(|name| name.or(any).map(Into::into)).collect()
+        let nearby = self.nearby().into_iter().flat_map(|nearby| &nearby.sought).cloned();
+        Some(self.pattern.last_names().map(|name| name.unwrap_or(ANY_NAME).into()).chain(nearby).collect())
     }
 
     fn nearby(&self) -> Option<&Nearby> {
@@ -175,6 +179,8 @@ impl Walk<'_, '_> {
             pattern: &setup.pattern,
             root_default: root.uri("").unwrap_or_default(),
             around: self.walked.end.frames.iter().map(|frame| local_of(&frame.name)).collect(),
+            sifts: setup.pattern.sifts(),
+            records: HashMap::default(),
             reaping: walker.notes[place].reaping.as_mut()?,
         };
         let nearby = setup.nearby().filter(|_| self.walked.log.is_some());
@@ -183,6 +189,8 @@ impl Walk<'_, '_> {
         let mut harvest = Harvest::new(&self.decoder.dtd);
         let top = tools.skipper.found();
         let saved = judge.gather(top, nearby, tallies, &mut harvest, &mut walker.outline.scope)?;
+        // What lies past a limit must not be tallied.
+        (!tallies || harvest.records.len() < walker.rows_left).then_some(())?;
         harvest.records.sort_by_key(|record| record.at);
         if setup.shreds(0) {
             harvest.records.truncate(walker.rows_left);
@@ -190,12 +198,13 @@ impl Walk<'_, '_> {
             let before = shredder.rows();
             shredder.read_from(text, &self.decoder.dtd);
             while let left @ [next, ..] = &harvest.records[shredder.rows() - before..] {
+                let rows = left.len().min(1 + next.leads as usize);
                 let spelt = top.spelling(next.spelling);
                 let entry = judge
                     .role(spelt)
                     .entry
                     .get_or_insert_with(|| shredder.entry(spelt.qualified(), harvest.outer(next.spelling)));
-                let bounds = Bounds { depth: 0, horizon: usize::MAX, rows: left.len(), vouched: true };
+                let bounds = Bounds { depth: 0, horizon: usize::MAX, rows, vouched: true };
                 let end = shredder.run(&mut self.decoder, text, next.at, *entry, bounds).end;
                 // The skipper has been charged for it.
                 self.decoder.settle();
@@ -204,21 +213,11 @@ impl Walk<'_, '_> {
             walker.rows_left -= harvest.records.len();
         }
         if tallies {
-            walker.outline.take_in(place, top, &mut |found| judge.role(found.first_spelling()).fate());
+            walker.outline.take_in(place, top, &mut |found| judge.fate(found));
         }
         self.charge(place, saved, size + ATTEMPT);
         self.log(|| Event::Harvest(Arc::new(harvest)));
         Some(())
-    }
-}
-
-impl Role {
-    fn fate(&self) -> Fate {
-        match self {
-            Self { is_record: true, .. } => Fate::Record,
-            _ if self.inside.is_dead() => Fate::Passed,
-            _ => Fate::Entered,
-        }
     }
 }
 
@@ -234,6 +233,7 @@ impl Judge<'_> {
         first_scope: &mut Option<Scope>,
     ) -> Option<usize> {
         let (mut pending, mut candidates, mut saved, mut first) = (vec![top], Vec::new(), 0, None);
+        let sifts = self.sifts;
         while let Some(found) = pending.pop() {
             pending.extend(found.children());
             let &mut Role { is_record, in_record, is_sure, .. } = self.role(found.first_spelling());
@@ -251,22 +251,33 @@ impl Judge<'_> {
                 let role = self.role(found.spelling(sighting.spelling));
                 // One in another is a row as well, or may be if the XPath is more than the pattern.
                 let is_nested =
-                    role.in_record && (role.is_record || nearby.is_some_and(Nearby::units_may_nest));
+                    role.in_record && (role.is_record || sifts || nearby.is_some_and(Nearby::units_may_nest));
                 (role.is_sure && !is_nested && (role.is_record == is_record || !tallies)).then_some(())?;
                 candidates.extend(role.is_record.then_some(occurrence));
             }
             saved += nearby.map_or(0, |_| candidates.len() * RECORD_REPLAYED);
             let own_first = candidates.first().map(|&occurrence| found.sightings()[occurrence as usize]);
             first = first.into_iter().chain(own_first).min();
+            if sifts && found.parent().is_some() {
+                saved += candidates.len() * ELEMENT_WALKED;
+                self.pattern.sift(found, &mut candidates)?;
+            }
+            self.records.extend(tallies.then_some((found.id(), candidates.len() as u64)));
             match nearby.filter(|_| !candidates.is_empty()) {
                 Some(nearby) => nearby.reap(found, &candidates, &self.around, harvest)?,
-                None => {
-                    candidates.iter().try_for_each(|&occurrence| harvest.add_record(found, occurrence, 0))?
-                }
+                None => harvest.add_records(found, &candidates)?,
             }
         }
         *first_scope = first_scope.take().or(first.map(|first| top.spelling(first.spelling).scope().clone()));
         Some(saved)
+    }
+
+    fn fate(&mut self, found: Found) -> Fate {
+        match self.role(found.first_spelling()) {
+            Role { is_record: true, .. } => Fate::Records(self.records[&found.id()]),
+            Role { inside, .. } if inside.is_dead() => Fate::Passed,
+            _ => Fate::Entered,
+        }
     }
 
     #[inline]
@@ -295,7 +306,11 @@ impl Judge<'_> {
             let (mut tag, written) = (StartTag::default(), format!("<{}>", spelt.qualified()));
             let read = tag.read(&mut Decoder::trusting(Arc::default()), written.as_bytes(), 0, spelt.scope());
             let mut state = above.map_or(&outside.state, |above| &above.inside).clone();
-            let verdict = read.ok().map(|_| self.pattern.step(&mut state, &tag, around)).unwrap_or_default();
+            let hopes = self.sifts && above.is_some();
+            let verdict = read
+                .ok()
+                .map(|_| self.pattern.step_with(&mut state, &tag, around, hopes))
+                .unwrap_or_default();
             roles[spelt.id as usize] = Some(Role {
                 inside: verdict.inside,
                 is_record: !verdict.tables.is_empty(),

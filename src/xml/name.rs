@@ -32,6 +32,11 @@ pub struct Name<'a> {
 }
 
 impl Key {
+    /// Whether it is the attribute `local`, without a prefix.
+    pub fn is_plain_attribute(&self, local: &str) -> bool {
+        self.attribute && *self.local == *local && self.namespace.is_none()
+    }
+
     /// Whether it is `xsi:nil`.
     pub fn is_nil(&self) -> bool {
         self.attribute && *self.local == *"nil" && self.namespace.as_deref() == Some(XSI_NAMESPACE)

@@ -211,7 +211,7 @@ def test_columns_give_what_trees_give(seed, tmp_path):
     children = "".join(generator.element(1, generator.choice(["a", "r", "r"])) for _ in range(12))
     xml = generator.element(0, "d").replace(">", f">{children}", 1)
     (tmp_path / "in.xml").write_text(f'<!DOCTYPE d [<!ENTITY word "w<c>2</c>">]>{xml}', encoding="utf-8")
-    record = generator.choice(["r", "/d/r", "//a", "b", "a/b", "/d/r/*", "/d/r/b"])
+    record = generator.choice(["r", "/d/r", "//a", "b", "a/b", "/d/r/*", "/d/r/b", "a/*"])
     record += generator.choice(["", "", f"[{generator.boolean(1)}]", f"[{generator.predicate(0)}]"])
     record += generator.choice(["", "", "", f"/{generator.step(1, [''])}", "//c"])
     record += generator.choice(["", "", "", "", f"|c[{generator.boolean(1)}]", "|/d/a", "|/d/r/c[@k]"])
