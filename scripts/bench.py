@@ -37,6 +37,9 @@ OPTIONS = [
     "--record ROW[not(contains(TITLE,'qq'))]",
     "--record ROW[position()<last()]", "--record PART", "--record PART --add ../../@ID",
     "--record PART --add ../../TITLE", "--add count(TAGS/TAG)", "--add substring(AT,1,4)",
+    "--record ROW[PARTS/PART[1]/SIZE>1]", "--record PART[last()]", "--record SIZE[@UNIT]",
+    "--record PART --add ancestor::ROW/TITLE", "--add x=PARTS/PART[SIZE>9]/NAME", "--add .//NAME",
+    "--record ROW --add /ROWS/HEAD --add TITLE", "--table a=PART --table b=TAG",
     "--with file --with row --with line",
     "--with xpath", "--flatten", "--flatten-lists", "--explode PARTS/PART", "--first *", "--raw PARTS",
     "--map PARTS/PART=NAME,SIZE", "--pivot PARTS/PART=SIZE/@UNIT,NAME", "--attributes map", "--snake-case",
@@ -46,7 +49,7 @@ OPTIONS = [
 ]  # fmt: skip
 # One record must stay under its limit.
 LARGEST_RECORD = 500_000_000
-FOLDER_OPTIONS = ("--normalize", "--partition-by", "--max-file-size", "--append")
+FOLDER_OPTIONS = ("--normalize", "--partition-by", "--max-file-size", "--append", "--table")
 
 # How to pack, and how to unpack as fast as can be.
 FORMATS = {

@@ -373,8 +373,7 @@ fn a_prefix_means_its_last_binding_in_its_own_table() {
         .write("job.toml", format!("version=1\n{}{}", table("a", "u"), table("b", "v")));
     scratch.run(&["convert", "in.xml", "--job", "job.toml", "-o", "out"]).succeeds();
     for (name, value) in [("a", 1), ("b", 2)] {
-        let part = std::fs::read_dir(scratch.path("out").join(name)).unwrap().next().unwrap().unwrap();
-        common::Table::read(&part.path()).is(json!([{"x": value}]));
+        scratch.table(&format!("out/{name}/part-00000.parquet")).is(json!([{"x": value}]));
     }
 }
 
@@ -413,4 +412,15 @@ fn records_in_small_parents_are_chosen_by_attributes_and_positions() {
     }
     let (_, summary) = Scratch::new().write("in.xml", &xml).convert(&["in.xml", "-r", "r[@k]"]);
     assert!(summary.contains("4 of 8 /t/g/r"), "{summary}");
+}
+
+#[test]
+fn tables_of_deep_records_share_their_parents() {
+    let scratch = Scratch::new();
+    scratch
+        .write("in.xml", format!("<t>{}</t>", "<g><a n='1'/><a n='2'/><b n='3'/><a n='4'/></g>".repeat(2)));
+    scratch.run(&["convert", "in.xml", "--table", "a=a", "--table", "b=g/b", "-o", "out"]).succeeds();
+    let (one, two, three, four) = (json!({"n": 1}), json!({"n": 2}), json!({"n": 3}), json!({"n": 4}));
+    scratch.table("out/a/part-00000.parquet").is(json!([one, two, four, one, two, four]));
+    scratch.table("out/b/part-00000.parquet").is(json!([three, three]));
 }

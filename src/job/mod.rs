@@ -200,16 +200,22 @@ impl Job {
         let selection = match lock(&self.plans).entry(record.into()) {
             Entry::Occupied(known) => known.get().current().clone(),
             Entry::Vacant(new) => new
-                .insert(Plans::new(&self.request, &expr, decided, small_units, self.reaps())?)
+                .insert(Plans::new(
+                    &self.request,
+                    &expr,
+                    decided,
+                    small_units,
+                    self.reaps() && !self.is_table,
+                )?)
                 .current()
                 .clone(),
         };
         Ok((expr, Some(selection)))
     }
 
-    /// The check on a guessed record needs the sizes of elements, and several tables each need their ancestors.
+    /// The check on a guessed record needs the sizes of elements.
     fn reaps(&self) -> bool {
-        self.options.record.is_some() && !self.is_table
+        self.options.record.is_some()
     }
 
     /// Whether the XPaths may need the input to be read more than once.

@@ -41,7 +41,8 @@ impl Job {
             pattern.add(index, &expr, units, &job.prefixes);
             all.extend(job.setup(record)?.tables);
         }
-        Ok(Setup { tables: all, ..self.setup_without_rows(pattern) })
+        let reaps = tables.iter().all(|(job, _)| job.reaps());
+        Ok(Setup { tables: all, reaps, ..self.setup_without_rows(pattern) })
     }
 
     /// Whether any table takes values from the row above.

@@ -21,6 +21,7 @@ mod spine;
 mod survey;
 mod xpaths;
 
+pub use batch::Batch;
 pub use nearby::{Harvest, Nearby};
 pub use plan::{Plans, Selection, Units};
 pub use replay::Stretch;

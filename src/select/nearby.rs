@@ -5,6 +5,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::batch::{self, Batch, Item, Needs};
 use crate::shred::{Found, Sighting};
 use crate::xml::dtd::Dtd;
@@ -14,7 +16,7 @@ use crate::xpath::code::Code;
 pub struct Nearby {
     /// One for each alternative of the record; none if the units are the records.
     within: Vec<Within>,
-    columns: Vec<Option<Code>>,
+    columns: Vec<Code>,
     /// The local names of the elements whose places it needs.
     pub sought: Vec<Box<str>>,
 }
@@ -39,7 +41,7 @@ pub struct Harvest {
     pub(super) text: Vec<u8>,
     pub(super) dtd: Arc<Dtd>,
     /// What is in force around the elements of each spelling that it refers to.
-    outers: Vec<Option<Scope>>,
+    outers: HashMap<u32, Scope>,
 }
 
 #[derive(Debug)]
@@ -62,8 +64,7 @@ impl Nearby {
     /// `None` if a batch cannot evaluate some expression.
     pub fn new<'c>(within: Vec<Within>, columns: impl Iterator<Item = &'c Code>) -> Option<Self> {
         let mut needs = Needs::default();
-        let columns =
-            columns.map(|code| needs.column(code).map(|()| Some(code.clone()))).collect::<Option<_>>()?;
+        let columns = columns.map(|code| needs.column(code).map(|()| code.clone())).collect::<Option<_>>()?;
         for (at, Within { name, depth, predicates, path }) in within.iter().enumerate() {
             // A unit's name must tell which alternative it is for, and whether there is another inside it.
             let is_apart =
@@ -85,16 +86,20 @@ impl Nearby {
     }
 
     /// Adds the records of the `units`, which are occurrences of `found`. `None` if the columns do not tell.
-    /// `around` has the local names of the elements that are open around what was shredded.
-    pub fn reap(&self, found: Found, units: &[u32], around: &[&str], harvest: &mut Harvest) -> Option<()> {
-        let mut batch = Batch::new(found, around);
+    pub fn reap<'s>(
+        &'s self,
+        batch: &mut Batch<'s>,
+        found: Found,
+        units: &[u32],
+        harvest: &mut Harvest,
+    ) -> Option<()> {
         let mut records: Vec<_> = units.iter().map(|&unit| Item::new(found, unit)).collect();
         let local = found.first_spelling().local();
         let is_own = |within: &&Within| within.name.as_deref().is_none_or(|name| name == local);
         if let Some(Within { predicates, path, .. }) = self.within.iter().find(is_own) {
             records = batch.select(found, records, predicates, path)?;
         }
-        batch.evaluate(&records, &self.columns)?;
+        batch.evaluate(&records, self.columns.iter().map(Some))?;
         harvest.records.reserve(records.len());
         for (row, (record, leads)) in with_leads(&records).enumerate() {
             harvest.add_record(batch.found(record), record.occurrence, leads)?;
@@ -107,8 +112,7 @@ impl Nearby {
                     batch.cells(column, row, |cell| harvest.add_cell(cell))?;
                     harvest.spans.push(first..harvest.cells.len());
                     // Rows that select overlapping sets could fill any memory.
-                    (harvest.cells.len() + harvest.text.len() / 16 <= self.columns.len() * batch.most)
-                        .then_some(())?;
+                    batch.affords((harvest.cells.len() + harvest.text.len() / 16) / self.columns.len())?;
                 }
             }
         }
@@ -124,23 +128,22 @@ fn with_leads(records: &[Item]) -> impl Iterator<Item = (Item, u32)> {
 
 impl Harvest {
     pub fn new(dtd: &Arc<Dtd>) -> Self {
-        let (dtd, outers) = (Arc::clone(dtd), Vec::new());
+        let (dtd, outers) = (Arc::clone(dtd), HashMap::default());
         Self { records: Vec::new(), spans: Vec::new(), cells: Vec::new(), text: Vec::new(), dtd, outers }
     }
 
     /// What is in force around a record or a cell.
-    pub fn outer(&self, spelling: u32) -> &Scope {
-        self.outers[spelling as usize].as_ref().expect("it was noted with the element")
+    pub(super) fn outer(&self, spelling: u32) -> &Scope {
+        &self.outers[&spelling]
     }
 
     #[inline]
     fn sighting(&mut self, found: Found, occurrence: u32) -> Option<Sighting> {
         let sighting = found.sighting(occurrence)?;
-        let index = sighting.spelling as usize;
-        if index >= self.outers.len() {
-            self.outers.resize(index + 1, None);
+        if self.records.last().is_none_or(|last| last.spelling != sighting.spelling) {
+            let outer = || found.spelling(sighting.spelling).outer().clone();
+            self.outers.entry(sighting.spelling).or_insert_with(outer);
         }
-        self.outers[index].get_or_insert_with(|| found.spelling(sighting.spelling).outer().clone());
         Some(sighting)
     }
 

@@ -86,9 +86,10 @@ impl Plain {
     /// Fills the `cells` of what is computed, for the `rows` that a shredder holds.
     pub fn compute(&self, rows: Found, pairs: &[Pairs], cells: &mut Rows) -> Option<()> {
         let is_computed = |at: usize| self.fields[at].is_none() && self.codes[at].is_some();
+        let mut batch = Batch::new(rows, &[]);
         if (0..self.codes.len()).any(is_computed) {
-            let (mut batch, items) = (Batch::new(rows, &[]), Item::all(rows));
-            batch.evaluate(&items, &self.codes)?;
+            let items = Item::all(rows);
+            batch.evaluate(&items, self.codes.iter().map(Option::as_ref))?;
             let mut computed = cells.columns.iter_mut().enumerate().filter(|(at, _)| is_computed(*at));
             computed.try_for_each(|(column, cells)| cells.add_batch(&batch, column, items.len()))?;
         }
@@ -96,7 +97,6 @@ impl Plain {
             let list =
                 pairs.keys.iter().try_fold(rows, |above, key| above.below().find(|found| found.key() == key));
             if let (ItemPaths::Computed(codes), Some(list)) = (paths, list) {
-                let mut batch = Batch::new(rows, &[]);
                 batch.evaluate_items(list, codes)?;
                 (0..2).try_for_each(|at| cells[at].add_batch(&batch, at, list.count() as usize))?;
             }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::paths::{Path, ROOT};
 use super::spellings::Spelling;
 use super::{Nested, Shredder, Source};
@@ -62,9 +64,14 @@ impl<'s> Found<'s> {
         Self { path: &self.shredder.paths.all[id as usize], id, ..self }
     }
 
-    /// About how many bytes the shredder's columns hold.
+    /// About how many bytes it holds, with all below it.
     pub fn weight(self) -> usize {
-        self.shredder.paths.all.iter().map(|path| 8 * path.count() as usize + path.bytes.len()).sum()
+        let (mut pending, mut weight) = (SmallVec::<[_; 16]>::from_elem(self, 1), 0);
+        while let Some(found) = pending.pop() {
+            weight += 8 * found.path.count() as usize + found.path.bytes.len();
+            pending.extend(found.below());
+        }
+        weight
     }
 
     pub fn count(self) -> u64 {
@@ -100,8 +107,8 @@ impl<'s> Found<'s> {
 
     /// All that it has had, and maybe more.
     pub fn spellings(self) -> impl Iterator<Item = Spelt<'s>> {
-        let all = (0..self.shredder.spellings.all.len() as u32).map(move |id| self.spelling(id));
-        all.filter(move |spelt| spelt.own().path == self.id && !spelt.qualified().is_empty())
+        let earlier = move |&id: &u32| self.shredder.spellings.all[id as usize].earlier;
+        std::iter::successors(self.path.last_spelling, earlier).map(move |id| self.spelling(id))
     }
 
     /// A comment or a processing instruction may divide its text.

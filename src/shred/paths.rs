@@ -42,6 +42,8 @@ pub struct Path {
     pub used: Vec<u32>,
     /// The spelling and the rank of the first occurrence.
     pub first: (u32, u32),
+    /// The last that was added for it.
+    pub last_spelling: Option<u32>,
     /// The size of `bytes` in the last chunk that had any.
     usual_size: usize,
 }

@@ -24,6 +24,8 @@ pub struct Spelling {
     /// How many it has within its record.
     pub ancestors: usize,
     pub path: u32,
+    /// The spelling before it that has the same path.
+    pub earlier: Option<u32>,
     /// Its start tags need the general parser, for a namespace or a DTD's rule.
     pub general: bool,
     /// If its last start tag began with all its namespace declarations: the tag up to their end, and the
@@ -103,6 +105,11 @@ impl Spellings {
         self.all.len() as u32 - 1
     }
 
+    fn push_for(&mut self, paths: &mut Paths, spelling: Spelling) -> u32 {
+        let earlier = paths.all[spelling.path as usize].last_spelling.replace(self.all.len() as u32);
+        self.push(Spelling { earlier, ..spelling })
+    }
+
     fn indexed(&mut self, id: u32) -> u32 {
         let hash = |&id: &u32| self.hasher.hash_one(self.all[id as usize].key());
         self.index.insert_unique(hash(&id), id, hash);
@@ -153,12 +160,15 @@ impl Spellings {
             || name.prefix == "xmlns"
             || self.dtd.attributes.contains_key(qualified);
         let sought = self.sought.iter().any(|sought| [name.local, ANY_NAME].contains(&&**sought));
-        self.push(Spelling {
-            general,
-            ancestors,
-            sought,
-            ..Spelling::new(Kind::Element, name, &scope, parent, path)
-        })
+        self.push_for(
+            paths,
+            Spelling {
+                general,
+                ancestors,
+                sought,
+                ..Spelling::new(Kind::Element, name, &scope, parent, path)
+            },
+        )
     }
 
     /// The attribute `qualified` of the element `parent`, which [`Self::find`] does not know.
@@ -171,7 +181,7 @@ impl Spellings {
         }
         let discarded = key.is_nil() || (name.namespace, name.local) == (XML_NAMESPACE, "space");
         let path = paths.child(self.all[parent as usize].path, key, discarded);
-        let id = self.push(Spelling::new(Kind::Attribute, name, &scope, parent, path));
+        let id = self.push_for(paths, Spelling::new(Kind::Attribute, name, &scope, parent, path));
         self.indexed(id)
     }
 

@@ -7,6 +7,7 @@ mod condition;
 mod context;
 mod cut;
 mod element;
+mod judge;
 mod names;
 mod outline;
 mod passage;

@@ -195,14 +195,20 @@ impl Tools {
             doomed[piece].walked.entry(start).or_insert(Doom::Misfit(error.clone()));
             doomed[piece].selected.entry(start).or_insert(Doom::Misfit(error));
         }
+        let mut first_scope = None;
         loop {
             let Some(mut chunk) = self.walk(setup, pieces, limit, &doomed) else { continue };
+            // Which records a later walk passes over depends on the cuts.
+            chunk.outline.scope = first_scope.get_or_insert(chunk.outline.scope).clone();
             // Types are checked a column at a time, so the rows that do not fit are left out by walking again.
             let mut fits = true;
             for (table, shred) in chunk.shreds.iter_mut().enumerate() {
                 let Table { declared, rules, .. } = &setup.tables[table];
                 let mut misfits = rules.prepare(shred, declared.as_deref());
                 misfits.extend(declared.iter().flat_map(|declared| conform(shred, declared)));
+                // The order of a chunk's fields, which the cuts decide, must not choose among a row's errors.
+                misfits
+                    .sort_by(|(row, error), (other, next)| (row, error.cause()).cmp(&(other, next.cause())));
                 for (row, error) in misfits {
                     let part = chunk.parts.partition_point(|part| part.rows[table].end <= row);
                     let Doomed { walked, selected } = &mut doomed[part];

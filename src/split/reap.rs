@@ -6,23 +6,18 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use foldhash::HashMap;
 
 use super::context::Frame;
 use super::element::{Reading, STRIDE, Target};
-use super::names::Surroundings;
+use super::judge::{Judge, Roles};
 use super::outline::local_of;
-use super::passage::Fate;
-use super::pattern::{Pattern, State};
 use super::piece::Setup;
 use super::walk::Walk;
 use crate::limits::FREE_RECORD_EXPANSION;
 use crate::select::{Event, Harvest, Nearby};
-use crate::shred::{ANY_NAME, Bounds, Entry, Found, Spelt};
+use crate::shred::{ANY_NAME, Bounds, Found, Shredder};
 use crate::xml::decoder::Decoder;
 use crate::xml::fault::{Fault, Parsed};
-use crate::xml::scope::Scope;
-use crate::xml::tag::StartTag;
 
 // Costs, as the bytes that the skipper reads in the same time.
 const ELEMENT_WALKED: usize = 400;
@@ -32,36 +27,9 @@ const FIRST_CREDIT: usize = 32 << 10;
 
 /// What is known of reaping the elements at one place in one parent.
 pub struct Reaping {
-    parent: Frame,
     /// What it has saved so far, or nothing once it has cost more.
     credit: usize,
-    /// By the skipper's spellings.
-    roles: Vec<Option<Role>>,
-}
-
-/// What the pattern says of a spelling.
-#[derive(Clone)]
-struct Role {
-    inside: State,
-    is_record: bool,
-    in_record: bool,
-    /// Its name and those above it decide all that.
-    is_sure: bool,
-    /// How the table's shredder knows it.
-    entry: Option<Entry>,
-}
-
-/// Works out the roles in one stretch.
-struct Judge<'j> {
-    pattern: &'j Pattern,
-    root_default: &'j str,
-    /// The local names of the open elements.
-    around: Vec<&'j str>,
-    reaping: &'j mut Reaping,
-    /// Roles below the top leave the last step's predicates to [`Pattern::sift`].
-    sifts: bool,
-    /// By path, how many records there are.
-    records: HashMap<u32, u64>,
+    roles: Roles,
 }
 
 impl Setup {
@@ -73,7 +41,8 @@ impl Setup {
     }
 
     fn nearby(&self) -> Option<&Nearby> {
-        self.tables.first()?.selection.as_ref()?.nearby.as_ref()
+        let [only] = &self.tables[..] else { return None };
+        only.selection.as_ref()?.nearby.as_ref()
     }
 
     /// Whether every record must be reaped, each from a child of the root.
@@ -158,9 +127,9 @@ impl Walk<'_, '_> {
         if !is_possible || (!must && known.as_ref().is_some_and(|known| known.credit == 0)) {
             return false;
         }
-        if known.as_ref().is_none_or(|known| known.parent != *parent) {
+        if known.as_ref().is_none_or(|known| known.roles.parent != *parent) {
             let credit = known.as_ref().map_or(FIRST_CREDIT, |known| known.credit);
-            *known = Some(Reaping { parent: parent.clone(), credit, roles: Vec::new() });
+            *known = Some(Reaping { credit, roles: Roles::new(parent) });
         }
         true
     }
@@ -175,149 +144,70 @@ impl Walk<'_, '_> {
     fn reap(&mut self, text: &Bytes, place: usize, size: usize) -> Option<()> {
         let (walker, root) = (&mut *self.walker, self.walked.end.frames[1].scope.clone());
         let (setup, tools) = (walker.setup, &mut *walker.tools);
+        // What is outside the records is reported only if no XPath reads it.
+        let tallies = setup.selections().all(|(_, selection)| selection.reads_only_records());
         let mut judge = Judge {
             pattern: &setup.pattern,
             root_default: root.uri("").unwrap_or_default(),
-            around: self.walked.end.frames.iter().map(|frame| local_of(&frame.name)).collect(),
-            sifts: setup.pattern.sifts(),
-            records: HashMap::default(),
-            reaping: walker.notes[place].reaping.as_mut()?,
+            roles: &mut walker.notes[place].reaping.as_mut()?.roles,
+            nearby: setup.nearby().filter(|_| self.walked.log.is_some()),
+            tallies,
         };
-        let nearby = setup.nearby().filter(|_| self.walked.log.is_some());
-        // What is outside the records is reported only if no XPath reads it.
-        let tallies = setup.selections().all(|(_, selection)| selection.reads_only_records());
-        let mut harvest = Harvest::new(&self.decoder.dtd);
-        let top = tools.skipper.found();
-        let saved = judge.gather(top, nearby, tallies, &mut harvest, &mut walker.outline.scope)?;
+        let around: Vec<_> = self.walked.end.frames.iter().map(|frame| local_of(&frame.name)).collect();
+        let (top, mut harvest) = (tools.skipper.found(), Harvest::new(&self.decoder.dtd));
+        let census = judge.gather(top, &around, &mut harvest)?;
         // What lies past a limit must not be tallied.
         (!tallies || harvest.records.len() < walker.rows_left).then_some(())?;
         harvest.records.sort_by_key(|record| record.at);
         if setup.shreds(0) {
             harvest.records.truncate(walker.rows_left);
-            let shredder = &mut tools.shredders[0];
-            let before = shredder.rows();
-            shredder.read_from(text, &self.decoder.dtd);
-            while let left @ [next, ..] = &harvest.records[shredder.rows() - before..] {
-                let rows = left.len().min(1 + next.leads as usize);
-                let spelt = top.spelling(next.spelling);
-                let entry = judge
-                    .role(spelt)
-                    .entry
-                    .get_or_insert_with(|| shredder.entry(spelt.qualified(), harvest.outer(next.spelling)));
-                let bounds = Bounds { depth: 0, horizon: usize::MAX, rows, vouched: true };
-                let end = shredder.run(&mut self.decoder, text, next.at, *entry, bounds).end;
-                // The skipper has been charged for it.
-                self.decoder.settle();
-                end.inspect_err(|_| shredder.truncate(before)).ok()?;
-            }
+            shred(&harvest, top, &mut judge, text, &mut self.decoder, &mut tools.shredders)?;
             walker.rows_left -= harvest.records.len();
         }
-        if tallies {
-            walker.outline.take_in(place, top, &mut |found| judge.fate(found));
+        if let (None, Some(first)) = (&walker.outline.scope, census.first_candidate) {
+            walker.outline.scope = Some(top.spelling(first.spelling).scope().clone());
         }
-        self.charge(place, saved, size + ATTEMPT);
+        if tallies {
+            walker.outline.take_in(place, top, &mut |found| judge.fate(found, &census));
+        }
+        self.charge(place, census.walked * ELEMENT_WALKED + census.units * RECORD_REPLAYED, size + ATTEMPT);
         self.log(|| Event::Harvest(Arc::new(harvest)));
         Some(())
     }
 }
 
-impl Judge<'_> {
-    /// Adds the records at and below `found`, and gives what the walk and the replay would have cost.
-    /// `None` if the names do not settle which they are.
-    fn gather(
-        &mut self,
-        top: Found,
-        nearby: Option<&Nearby>,
-        tallies: bool,
-        harvest: &mut Harvest,
-        first_scope: &mut Option<Scope>,
-    ) -> Option<usize> {
-        let (mut pending, mut candidates, mut saved, mut first) = (vec![top], Vec::new(), 0, None);
-        let sifts = self.sifts;
-        while let Some(found) = pending.pop() {
-            pending.extend(found.children());
-            let &mut Role { is_record, in_record, is_sure, .. } = self.role(found.first_spelling());
-            (is_sure || !tallies).then_some(())?;
-            saved += if is_record || in_record { 0 } else { found.count() as usize * ELEMENT_WALKED };
-            if !self
-                .pattern
-                .last_names()
-                .any(|name| name.is_none_or(|name| name == found.first_spelling().local()))
-            {
-                continue;
-            }
-            candidates.clear();
-            for (sighting, occurrence) in found.sightings().iter().zip(0..) {
-                let role = self.role(found.spelling(sighting.spelling));
-                // One in another is a row as well, or may be if the XPath is more than the pattern.
-                let is_nested =
-                    role.in_record && (role.is_record || sifts || nearby.is_some_and(Nearby::units_may_nest));
-                (role.is_sure && !is_nested && (role.is_record == is_record || !tallies)).then_some(())?;
-                candidates.extend(role.is_record.then_some(occurrence));
-            }
-            saved += nearby.map_or(0, |_| candidates.len() * RECORD_REPLAYED);
-            let own_first = candidates.first().map(|&occurrence| found.sightings()[occurrence as usize]);
-            first = first.into_iter().chain(own_first).min();
-            if sifts && found.parent().is_some() {
-                saved += candidates.len() * ELEMENT_WALKED;
-                self.pattern.sift(found, &mut candidates)?;
-            }
-            self.records.extend(tallies.then_some((found.id(), candidates.len() as u64)));
-            match nearby.filter(|_| !candidates.is_empty()) {
-                Some(nearby) => nearby.reap(found, &candidates, &self.around, harvest)?,
-                None => harvest.add_records(found, &candidates)?,
-            }
+/// Reads each record of a harvest from `top` into the shredder of its table, or else none.
+fn shred(
+    harvest: &Harvest,
+    top: Found,
+    judge: &mut Judge,
+    text: &Bytes,
+    decoder: &mut Decoder,
+    shredders: &mut [Shredder],
+) -> Option<()> {
+    let before: Vec<_> = shredders.iter().map(Shredder::rows).collect();
+    let mut left = &harvest.records[..];
+    while let [next, ..] = left {
+        let spelt = top.spelling(next.spelling);
+        let role = judge.role(spelt);
+        let shredder = &mut shredders[role.table?];
+        shredder.read_from(text, &decoder.dtd);
+        let entry = role.entry.get_or_insert_with(|| shredder.entry(spelt.qualified(), spelt.outer()));
+        let rows = left.len().min(1 + next.leads as usize);
+        let run = shredder.run(
+            decoder,
+            text,
+            next.at,
+            *entry,
+            Bounds { depth: 0, horizon: usize::MAX, rows, vouched: true },
+        );
+        // The skipper has been charged for it.
+        decoder.settle();
+        if run.end.is_err() {
+            shredders.iter_mut().zip(before).for_each(|(shredder, rows)| shredder.truncate(rows));
+            return None;
         }
-        *first_scope = first_scope.take().or(first.map(|first| top.spelling(first.spelling).scope().clone()));
-        Some(saved)
+        left = &left[run.rows..];
     }
-
-    fn fate(&mut self, found: Found) -> Fate {
-        match self.role(found.first_spelling()) {
-            Role { is_record: true, .. } => Fate::Records(self.records[&found.id()]),
-            Role { inside, .. } if inside.is_dead() => Fate::Passed,
-            _ => Fate::Entered,
-        }
-    }
-
-    #[inline]
-    fn role(&mut self, spelt: Spelt) -> &mut Role {
-        let index = spelt.id as usize;
-        if self.reaping.roles.get(index).is_none_or(Option::is_none) {
-            self.judge(spelt);
-        }
-        self.reaping.roles[index].as_mut().expect("it has just been judged")
-    }
-
-    /// Judges a spelling and those above it, outermost first.
-    #[cold]
-    fn judge(&mut self, spelt: Spelt) {
-        let Reaping { parent: outside, roles, .. } = &mut *self.reaping;
-        roles.resize(roles.len().max(spelt.id as usize + 1), None);
-        let lineage = std::iter::successors(Some(spelt), |spelt| spelt.parent());
-        let unknown: Vec<_> = lineage.take_while(|spelt| roles[spelt.id as usize].is_none()).collect();
-        for spelt in unknown.into_iter().rev() {
-            let above = spelt.parent().and_then(|parent| roles[parent.id as usize].as_ref());
-            let (name, scope) = spelt
-                .parent()
-                .map_or((&*outside.name, &outside.scope), |parent| (parent.qualified(), parent.scope()));
-            let parent_namespace = Some(scope.element(name).namespace);
-            let around = Surroundings { parent_namespace, root_default: self.root_default, listed: &[] };
-            let (mut tag, written) = (StartTag::default(), format!("<{}>", spelt.qualified()));
-            let read = tag.read(&mut Decoder::trusting(Arc::default()), written.as_bytes(), 0, spelt.scope());
-            let mut state = above.map_or(&outside.state, |above| &above.inside).clone();
-            let hopes = self.sifts && above.is_some();
-            let verdict = read
-                .ok()
-                .map(|_| self.pattern.step_with(&mut state, &tag, around, hopes))
-                .unwrap_or_default();
-            roles[spelt.id as usize] = Some(Role {
-                inside: verdict.inside,
-                is_record: !verdict.tables.is_empty(),
-                in_record: above.is_some_and(|above| above.is_record || above.in_record),
-                is_sure: verdict.by_name && above.is_none_or(|above| above.is_sure),
-                entry: None,
-            });
-        }
-    }
+    Some(())
 }

@@ -119,7 +119,7 @@ impl Batch<'_> {
             self.sort(&mut sets.items, first)?;
         }
         sets.close(first);
-        (sets.items.len() <= self.most).then_some(())
+        self.affords(sets.items.len())
     }
 
     fn sort(&self, items: &mut Vec<Item>, first: usize) -> Option<()> {

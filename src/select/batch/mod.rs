@@ -24,10 +24,10 @@ pub struct Batch<'s> {
     top: Found<'s>,
     /// The local names of the elements that are open around the shredder's rows.
     around: &'s [&'s str],
-    /// The rows, and then each of their columns so far.
+    /// Those that were evaluated last.
     columns: Vec<Values<'s>>,
-    /// No list of nodes may be longer.
-    pub most: usize,
+    /// About the bytes that the shredder holds.
+    budget: usize,
 }
 
 /// One for each row.
@@ -58,7 +58,13 @@ impl<'f> Foci<'f> {
 
 impl<'s> Batch<'s> {
     pub fn new(top: Found<'s>, around: &'s [&'s str]) -> Self {
-        Self { top, around, columns: Vec::new(), most: top.weight() + 4096 }
+        Self { top, around, columns: Vec::new(), budget: top.weight() + 4096 }
+    }
+
+    /// Whether a list of so many `nodes`, or work to match, is in proportion to the input.
+    #[inline]
+    pub fn affords(&self, nodes: usize) -> Option<()> {
+        (nodes <= self.budget).then_some(())
     }
 
     /// The nodes that `path` leads to from those `units` that pass `predicates`. They are occurrences of `found`.
@@ -83,38 +89,34 @@ impl<'s> Batch<'s> {
 
     /// Evaluates `columns` in order, each a variable for those after it. [`Needs`] has accepted them.
     /// A column that is left out must not be read.
-    pub fn evaluate(&mut self, rows: &[Item], columns: &'s [Option<Code>]) -> Option<()> {
-        let is_read = columns.iter().flatten().any(Code::reads_columns);
-        self.columns = vec![Values::Nodes(Sets::each(if is_read { rows.to_vec() } else { Vec::new() }))];
-        for code in columns {
-            let values = code.as_ref().map(|code| self.values(code, Foci::on(rows)));
-            self.columns.push(values.unwrap_or(Some(Values::Scalars(Vec::new())))?);
-        }
-        Some(())
+    pub fn evaluate(&mut self, rows: &[Item], columns: impl Iterator<Item = Option<&'s Code>>) -> Option<()> {
+        self.evaluate_at(Foci::on(rows), columns)
     }
 
-    /// The same for the items of a `list` as rows, each with its position. No column reads another.
+    /// The same for the items of a `list` as rows, each with its position.
     pub fn evaluate_items(&mut self, list: Found, columns: &'s [Code]) -> Option<()> {
         let lists = Sets::by_parent(list, Item::all(list));
         let places: Vec<_> =
             lists.iter().flat_map(|own| (1..).zip(repeat_n(own.len() as u32, own.len()))).collect();
-        let values =
-            columns.iter().map(|code| self.values(code, Foci { items: &lists.items, places: &places }));
-        self.columns =
-            [Some(Values::Scalars(Vec::new()))].into_iter().chain(values).collect::<Option<_>>()?;
-        Some(())
+        self.evaluate_at(Foci { items: &lists.items, places: &places }, columns.iter().map(Some))
     }
 
-    fn values(&self, code: &'s Code, foci: Foci) -> Option<Values<'s>> {
-        match code.result() {
-            Type::Nodes => self.nodes(code, foci).map(Values::Nodes),
-            _ => self.scalars(code, foci).map(Values::Scalars),
+    fn evaluate_at(&mut self, rows: Foci, columns: impl Iterator<Item = Option<&'s Code>>) -> Option<()> {
+        self.columns.clear();
+        for code in columns {
+            let values = match code {
+                None => Values::Scalars(Vec::new()),
+                Some(code) if code.result() == Type::Nodes => Values::Nodes(self.nodes(code, rows)?),
+                Some(code) => Values::Scalars(self.scalars(code, rows)?),
+            };
+            self.columns.push(values);
         }
+        Some(())
     }
 
     /// Whether `row` is sure to have the cells of the row before.
     pub fn repeats(&self, column: usize, row: usize) -> bool {
-        matches!(&self.columns[column + 1], Values::Nodes(sets) if row > 0 && sets.spans[row] == sets.spans[row - 1])
+        matches!(&self.columns[column], Values::Nodes(sets) if row > 0 && sets.spans[row] == sets.spans[row - 1])
     }
 
     #[inline]
@@ -124,7 +126,7 @@ impl<'s> Batch<'s> {
         row: usize,
         mut add: impl FnMut(Cell<'b>) -> Option<()>,
     ) -> Option<()> {
-        match &self.columns[column + 1] {
+        match &self.columns[column] {
             Values::Scalars(values) => values[row].as_cell().map_or(Some(()), |text| add(Cell::Text(text))),
             Values::Nodes(sets) => sets.get(row).iter().try_for_each(|&item| {
                 let found = self.found(item);

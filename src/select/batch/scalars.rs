@@ -78,7 +78,7 @@ impl<'s> Batch<'s> {
             }
             Code::String(text) => vec![T::of(Value::String((**text).into())); count],
             Code::Number(number) => vec![T::of(Value::Number(*number)); count],
-            Code::Column(index, _) if let Values::Scalars(values) = &self.columns[*index] => {
+            Code::Column(index, _) if let Values::Scalars(values) = &self.columns[index - 1] => {
                 values.iter().cloned().map(T::of).collect()
             }
             Code::And(parts) | Code::Or(parts) => {
@@ -162,7 +162,7 @@ impl<'s> Batch<'s> {
             };
             // Many rows may lead to one long text.
             bytes += text.len();
-            (bytes <= 16 * self.most).then_some(())?;
+            self.affords(bytes / 16)?;
             values.push(T::of(Value::String(text)));
         }
         Some(values)
@@ -207,7 +207,7 @@ impl<'s> Batch<'s> {
             if last.replace(spans) != Some(spans) {
                 let (own, others) = (part(&left.values, spans.0), part(&right.values, spans.1));
                 work += own.len() * others.len();
-                (work <= 16 * self.most).then_some(())?;
+                self.affords(work / 16)?;
                 truth = own.iter().any(|a| others.iter().any(|b| holds(a, b)));
             }
             truths.push(truth);

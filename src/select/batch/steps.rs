@@ -22,8 +22,11 @@ struct Stop<'s> {
 impl<'s> Batch<'s> {
     pub(super) fn nodes(&self, code: &'s Code, foci: Foci) -> Option<Sets> {
         match code {
-            Code::Context => Some(Sets::each(foci.items.to_vec())),
-            Code::Column(index, _) if let Values::Nodes(sets) = &self.columns[*index] => Some(sets.clone()),
+            // No predicate has a variable, so the record is the context node wherever it is named.
+            Code::Context | Code::Column(0, _) => Some(Sets::each(foci.items.to_vec())),
+            Code::Column(index, _) if let Values::Nodes(sets) = &self.columns[index - 1] => {
+                Some(sets.clone())
+            }
             Code::Path(from, hops) if **from == Code::Context => {
                 self.follow(self.hop(foci.items, &hops[0])?, &hops[1..])
             }
@@ -62,7 +65,7 @@ impl<'s> Batch<'s> {
             let first = all.items.len();
             for own in part(&sets.spans, span) {
                 all.items.extend(part(&sets.items, own));
-                (all.items.len() <= self.most).then_some(())?;
+                self.affords(all.items.len())?;
             }
             self.close_in_order(&mut all, first)?;
         }
@@ -114,7 +117,7 @@ impl<'s> Batch<'s> {
             sets.items.extend(std::iter::successors(nearest, |&item| self.parent(item)));
             sets.items[first..].reverse();
             sets.close(first);
-            (sets.items.len() <= self.most).then_some(())?;
+            self.affords(sets.items.len())?;
         }
         self.passing(sets, test)
     }
@@ -173,7 +176,7 @@ impl<'s> Batch<'s> {
             let stops = known.entry(alike[0].path).or_insert_with(|| stops(self.found(alike[0]), axis, test));
             let stops = stops.as_mut().filter(|_| !alike[0].is_text)?;
             work += alike.len() * (stops.len() - 1);
-            (work <= self.most).then_some(())?;
+            self.affords(work)?;
             // The usual step has one path to follow, and is worth a loop of its own.
             if let [Stop { is_selected: false, .. }, Stop { found, occurrences, .. }] = &mut stops[..] {
                 for item in alike {
@@ -181,7 +184,7 @@ impl<'s> Batch<'s> {
                     *occurrences = found.owned_by(&(item.occurrence..item.occurrence + 1), occurrences.end);
                     occurrences.clone().for_each(|occurrence| sets.items.push(Item::new(*found, occurrence)));
                     sets.close(first);
-                    (sets.items.len() <= self.most).then_some(())?;
+                    self.affords(sets.items.len())?;
                 }
                 continue;
             }
@@ -204,7 +207,7 @@ impl<'s> Batch<'s> {
                 } else {
                     self.close_in_order(&mut sets, first)?
                 }
-                (work <= self.most).then_some(())?;
+                self.affords(work)?;
             }
         }
         Some(sets)
@@ -226,7 +229,7 @@ impl<'s> Batch<'s> {
     }
 
     fn by_position(&self, sets: &Sets, predicate: &'s Code, reverse: bool) -> Option<Sets> {
-        (sets.iter().map(<[Item]>::len).sum::<usize>() <= self.most).then_some(())?;
+        self.affords(sets.iter().map(<[Item]>::len).sum::<usize>())?;
         let (mut apart, mut places) = (Sets::with_room(sets.spans.len()), Vec::new());
         for set in sets.iter() {
             let (first, size) = (apart.items.len(), set.len() as u32);

@@ -1,0 +1,158 @@
+//! Finds the records among the elements that the skipper holds, by what the pattern says of each spelling.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::context::Frame;
+use super::names::Surroundings;
+use super::passage::Fate;
+use super::pattern::{Pattern, State};
+use crate::select::{Batch, Harvest, Nearby};
+use crate::shred::{Entry, Found, Sighting, Spelt};
+use crate::xml::decoder::Decoder;
+use crate::xml::tag::StartTag;
+
+/// What the pattern says of the skipper's spellings, for the elements at one place in one parent.
+pub struct Roles {
+    pub parent: Frame,
+    by_spelling: HashMap<u32, Role>,
+}
+
+pub struct Role {
+    inside: State,
+    /// The table that it is a record of, if it passes what [`Pattern::sift`] tests.
+    pub table: Option<usize>,
+    in_record: bool,
+    /// Its name and those above it decide all that.
+    is_sure: bool,
+    /// How the table's shredder knows it.
+    pub entry: Option<Entry>,
+}
+
+/// Judges one stretch.
+pub struct Judge<'j> {
+    pub pattern: &'j Pattern,
+    pub root_default: &'j str,
+    pub roles: &'j mut Roles,
+    /// If set, the pattern's matches are units, in which it finds the records.
+    pub nearby: Option<&'j Nearby>,
+    /// What is outside the records will be reported, so all elements of a path must fare alike.
+    pub tallies: bool,
+}
+
+/// What a stretch held.
+#[derive(Default)]
+pub struct Census {
+    /// How many elements a walk would have looked at one by one.
+    pub walked: usize,
+    pub units: usize,
+    pub first_candidate: Option<Sighting>,
+    /// By path, how many records there are.
+    records: HashMap<u32, u64>,
+}
+
+impl Roles {
+    pub fn new(parent: &Frame) -> Self {
+        Self { parent: parent.clone(), by_spelling: HashMap::default() }
+    }
+}
+
+impl Judge<'_> {
+    /// Adds the records at and below `top`. `None` if the names do not settle which they are.
+    /// `around` has the local names of the open elements.
+    pub fn gather(&mut self, top: Found, around: &[&str], harvest: &mut Harvest) -> Option<Census> {
+        let (mut pending, mut census) = (vec![top], Census::default());
+        let mut nearby = self.nearby.map(|nearby| (nearby, Batch::new(top, around)));
+        while let Some(found) = pending.pop() {
+            pending.extend(found.children());
+            let &mut Role { table, in_record, is_sure, .. } = self.role(found.first_spelling());
+            (is_sure || !self.tallies).then_some(())?;
+            census.walked += if table.is_some() || in_record { 0 } else { found.count() as usize };
+            let local = found.first_spelling().local();
+            if !self.pattern.last_names().any(|name| name.is_none_or(|name| name == local)) {
+                continue;
+            }
+            let mut candidates = self.candidates(found, table.is_some())?;
+            let first = candidates.first().and_then(|&first| found.sighting(first));
+            census.first_candidate = census.first_candidate.into_iter().chain(first).min();
+            if self.pattern.sifts() && found.parent().is_some() {
+                census.walked += candidates.len();
+                self.pattern.sift(found, &mut candidates)?;
+            }
+            census.records.extend(self.tallies.then_some((found.id(), candidates.len() as u64)));
+            match nearby.as_mut().filter(|_| !candidates.is_empty()) {
+                Some((nearby, batch)) => {
+                    census.units += candidates.len();
+                    nearby.reap(batch, found, &candidates, harvest)?;
+                }
+                None => harvest.add_records(found, &candidates)?,
+            }
+        }
+        Some(census)
+    }
+
+    /// The occurrences that their names make records. `first_is_one` says so of the first.
+    fn candidates(&mut self, found: Found, first_is_one: bool) -> Option<Vec<u32>> {
+        // One in another is a row as well, or may be if the XPath is more than names.
+        let may_be_more = self.pattern.sifts() || self.nearby.is_some_and(Nearby::units_may_nest);
+        let (mut candidates, mut end) = (Vec::new(), 0);
+        for alike in found.sightings().chunk_by(|a, b| a.spelling == b.spelling) {
+            let &mut Role { table, in_record, is_sure, .. } = self.role(found.spelling(alike[0].spelling));
+            let is_nested = in_record && (table.is_some() || may_be_more);
+            (is_sure && !is_nested && (table.is_some() == first_is_one || !self.tallies)).then_some(())?;
+            let start = end;
+            end += alike.len() as u32;
+            candidates.extend(table.map_or(0..0, |_| start..end));
+        }
+        Some(candidates)
+    }
+
+    pub fn fate(&mut self, found: Found, census: &Census) -> Fate {
+        match self.role(found.first_spelling()) {
+            Role { table: Some(_), .. } => Fate::Records(census.records[&found.id()]),
+            Role { inside, .. } if inside.is_dead() => Fate::Passed,
+            _ => Fate::Entered,
+        }
+    }
+
+    #[inline]
+    pub fn role(&mut self, spelt: Spelt) -> &mut Role {
+        if !self.roles.by_spelling.contains_key(&spelt.id) {
+            self.judge(spelt);
+        }
+        self.roles.by_spelling.get_mut(&spelt.id).expect("it has just been judged")
+    }
+
+    /// Judges a spelling and those above it, outermost first.
+    #[cold]
+    fn judge(&mut self, spelt: Spelt) {
+        let Roles { parent: outside, by_spelling: roles } = &mut *self.roles;
+        let lineage = std::iter::successors(Some(spelt), |spelt| spelt.parent());
+        let unknown: Vec<_> = lineage.take_while(|spelt| !roles.contains_key(&spelt.id)).collect();
+        for spelt in unknown.into_iter().rev() {
+            let above = spelt.parent().map(|parent| &roles[&parent.id]);
+            let (name, scope) = spelt
+                .parent()
+                .map_or((&*outside.name, &outside.scope), |parent| (parent.qualified(), parent.scope()));
+            let parent_namespace = Some(scope.element(name).namespace);
+            let around = Surroundings { parent_namespace, root_default: self.root_default, listed: &[] };
+            let (mut tag, written) = (StartTag::default(), format!("<{}>", spelt.qualified()));
+            let read = tag.read(&mut Decoder::trusting(Arc::default()), written.as_bytes(), 0, spelt.scope());
+            let mut state = above.map_or(&outside.state, |above| &above.inside).clone();
+            let hopes = self.pattern.sifts() && above.is_some();
+            let step = |_| self.pattern.step_with(&mut state, &tag, around, hopes);
+            let verdict = read.map(step).unwrap_or_default();
+            let role = Role {
+                table: verdict.tables.first().copied(),
+                in_record: above.is_some_and(|above| above.table.is_some() || above.in_record),
+                is_sure: verdict.by_name
+                    && verdict.tables.len() <= 1
+                    && above.is_none_or(|above| above.is_sure),
+                inside: verdict.inside,
+                entry: None,
+            };
+            roles.insert(spelt.id, role);
+        }
+    }
+}
