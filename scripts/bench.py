@@ -186,7 +186,7 @@ class Bench:
             self.once(self.convert(xml, "--record", shape.record, *shape.options))
             runs = range(self.runs if size <= LARGEST_RECORD else 1)
             for more in ["", *OPTIONS] if name == "nested" else [""]:
-                record = [] if "--record" in more else ["--record", shape.record]
+                record = [] if more.startswith(("--record", "--table")) else ["--record", shape.record]
                 options = [*record, *shape.options, *more.split()]
                 command = min(self.once(self.convert(xml, *options)) for _ in runs)
                 calls = [min(call(xml, options) for _ in runs) for call in (self.in_rust, self.in_python)]

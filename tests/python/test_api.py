@@ -179,7 +179,7 @@ def test_a_storage_error_in_a_stream_is_an_os_error(tmp_path):
     rows = xml2parquet.read_xml(path, record="item")
     pa.table(rows)
     path.unlink()
-    with pytest.raises(OSError, match="gone.xml"):
+    with pytest.raises(OSError, match=r"gone\.xml"):
         pa.table(rows)
 
 
