@@ -39,7 +39,7 @@ OPTIONS = [
     "--record PART --add ../../TITLE", "--add count(TAGS/TAG)", "--add substring(AT,1,4)",
     "--record ROW[PARTS/PART[1]/SIZE>1]", "--record PART[last()]", "--record SIZE[@UNIT]",
     "--record PART --add ancestor::ROW/TITLE", "--add x=PARTS/PART[SIZE>9]/NAME", "--add .//NAME",
-    "--record ROW --add /ROWS/HEAD --add TITLE", "--table a=PART --table b=TAG",
+    "--record ROW --add /ROWS/HEAD --add TITLE", "--table a=PART --table b=TAG", "--record //ROW",
     "--with file --with row --with line",
     "--with xpath", "--flatten", "--flatten-lists", "--explode PARTS/PART", "--first *", "--raw PARTS",
     "--map PARTS/PART=NAME,SIZE", "--pivot PARTS/PART=SIZE/@UNIT,NAME", "--attributes map", "--snake-case",

@@ -419,8 +419,12 @@ fn tables_of_deep_records_share_their_parents() {
     let scratch = Scratch::new();
     scratch
         .write("in.xml", format!("<t>{}</t>", "<g><a n='1'/><a n='2'/><b n='3'/><a n='4'/></g>".repeat(2)));
-    scratch.run(&["convert", "in.xml", "--table", "a=a", "--table", "b=g/b", "-o", "out"]).succeeds();
+    scratch
+        .run(&["convert", "in.xml", "--table", "a=a", "--table", "b=g/b", "--table", "g=g", "-o", "out"])
+        .succeeds();
     let (one, two, three, four) = (json!({"n": 1}), json!({"n": 2}), json!({"n": 3}), json!({"n": 4}));
     scratch.table("out/a/part-00000.parquet").is(json!([one, two, four, one, two, four]));
     scratch.table("out/b/part-00000.parquet").is(json!([three, three]));
+    let whole = json!({"a": [one, two, four], "b": three});
+    scratch.table("out/g/part-00000.parquet").is(json!([whole, whole]));
 }

@@ -145,7 +145,7 @@ impl Walk<'_, '_> {
         if let Some(own) =
             self.walker.notes[place].passage.as_ref().filter(is_known).map(|passage| passage.own.clone())
         {
-            let reaped = self.reap_around(text, at, &own, place, true)?;
+            let reaped = self.reap_around(text, at, &own, place, false)?;
             return reaped.map_or_else(|| self.pass_into(own, tag, at..after_tag, place, false), Ok);
         }
         self.undo = Some((at, self.walked.end.innermost().state.clone()));
@@ -173,6 +173,7 @@ impl Walk<'_, '_> {
             self.walker.outline.scope.get_or_insert_with(|| tag.scope.clone());
         }
         let alone = verdict.inside.is_dead() && verdict.tables.len() <= 1;
+        let own = Frame::new(spelled.clone(), tag.scope.clone(), verdict.inside);
         if alone {
             let target = aim(self, verdict.tables.first().copied());
             let by_name = verdict.by_name && tag.scope == parent.scope;
@@ -188,19 +189,24 @@ impl Walk<'_, '_> {
             // What the start tag cost was forgotten above.
             self.walker.tag.read(&mut self.decoder, text, at, &parent.scope)?;
         } else if !verdict.tables.is_empty() {
+            if verdict.by_name
+                && self.walked.log.is_none()
+                && let Some(after) = self.reap_around(text, at, &own, place, true)?
+            {
+                return Ok(after);
+            }
             let targets: Vec<_> = verdict.tables.iter().map(|&table| aim(self, Some(table))).collect();
             let after = self.shared_record(text, at, &targets)?;
             let content =
                 &text[after_tag..memchr::memrchr(b'<', &text[..after]).unwrap_or(at).max(after_tag)];
             let expanded = content.contains(&b'&') && !self.decoder.dtd.entities.is_empty();
-            if verdict.inside.is_dead() || !(expanded || self.walker.setup.pattern.may_match_in(content)) {
+            if own.state.is_dead() || !(expanded || self.walker.setup.pattern.may_match_in(content)) {
                 self.tally(place, &spelled, true, 1, after - at);
                 self.log(|| Event::Whole { starts: [at as u32][..].into(), end: after, table: None });
                 return Ok(after);
             }
             self.covered = self.covered.max(after);
         }
-        let own = Frame::new(spelled.clone(), tag.scope.clone(), verdict.inside);
         if !alone && verdict.tables.is_empty() && verdict.by_name {
             let may_be_barren = self.walked.end.depth() > 0
                 && own.scope == parent.scope
@@ -210,7 +216,8 @@ impl Walk<'_, '_> {
                 Some(Passage { parent, own: own.clone(), barren, fruitful: 0 });
         }
         if verdict.tables.is_empty()
-            && let Some(after) = self.reap_around(text, at, &own, place, verdict.by_name)?
+            && verdict.by_name
+            && let Some(after) = self.reap_around(text, at, &own, place, false)?
         {
             return Ok(after);
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::context::Frame;
 use super::names::Surroundings;
@@ -23,7 +24,10 @@ pub struct Role {
     inside: State,
     /// The table that it is a record of, if it passes what [`Pattern::sift`] tests.
     pub table: Option<usize>,
-    in_record: bool,
+    /// The tables of the records that it stands in.
+    enclosing: SmallVec<[usize; 2]>,
+    /// It is neither one of the records that the walk reads in runs, nor inside one.
+    is_walked: bool,
     /// Its name and those above it decide all that.
     is_sure: bool,
     /// How the table's shredder knows it.
@@ -44,7 +48,7 @@ pub struct Judge<'j> {
 /// What a stretch held.
 #[derive(Default)]
 pub struct Census {
-    /// How many elements a walk would have looked at one by one.
+    /// How many elements a walk would have had to pass.
     pub walked: usize,
     pub units: usize,
     pub first_candidate: Option<Sighting>,
@@ -66,9 +70,9 @@ impl Judge<'_> {
         let mut nearby = self.nearby.map(|nearby| (nearby, Batch::new(top, around)));
         while let Some(found) = pending.pop() {
             pending.extend(found.children());
-            let &mut Role { table, in_record, is_sure, .. } = self.role(found.first_spelling());
+            let &mut Role { table, is_walked, is_sure, .. } = self.role(found.first_spelling());
+            census.walked += if is_walked { found.count() as usize } else { 0 };
             (is_sure || !self.tallies).then_some(())?;
-            census.walked += if table.is_some() || in_record { 0 } else { found.count() as usize };
             let local = found.first_spelling().local();
             if !self.pattern.last_names().any(|name| name.is_none_or(|name| name == local)) {
                 continue;
@@ -94,12 +98,13 @@ impl Judge<'_> {
 
     /// The occurrences that their names make records. `first_is_one` says so of the first.
     fn candidates(&mut self, found: Found, first_is_one: bool) -> Option<Vec<u32>> {
-        // One in another is a row as well, or may be if the XPath is more than names.
+        // One in another of its table is a row as well, or may be if the XPath is more than names.
         let may_be_more = self.pattern.sifts() || self.nearby.is_some_and(Nearby::units_may_nest);
         let (mut candidates, mut end) = (Vec::new(), 0);
         for alike in found.sightings().chunk_by(|a, b| a.spelling == b.spelling) {
-            let &mut Role { table, in_record, is_sure, .. } = self.role(found.spelling(alike[0].spelling));
-            let is_nested = in_record && (table.is_some() || may_be_more);
+            let &mut Role { table, ref enclosing, is_sure, .. } =
+                self.role(found.spelling(alike[0].spelling));
+            let is_nested = enclosing.iter().any(|&outer| may_be_more || table == Some(outer));
             (is_sure && !is_nested && (table.is_some() == first_is_one || !self.tallies)).then_some(())?;
             let start = end;
             end += alike.len() as u32;
@@ -143,9 +148,13 @@ impl Judge<'_> {
             let hopes = self.pattern.sifts() && above.is_some();
             let step = |_| self.pattern.step_with(&mut state, &tag, around, hopes);
             let verdict = read.map(step).unwrap_or_default();
+            let enclosing: SmallVec<_> =
+                above.iter().flat_map(|above| above.enclosing.iter().copied().chain(above.table)).collect();
+            let is_searched = enclosing.is_empty() || above.is_some_and(|above| !above.inside.is_dead());
             let role = Role {
                 table: verdict.tables.first().copied(),
-                in_record: above.is_some_and(|above| above.table.is_some() || above.in_record),
+                enclosing,
+                is_walked: is_searched && (verdict.tables.is_empty() || !verdict.inside.is_dead()),
                 is_sure: verdict.by_name
                     && verdict.tables.len() <= 1
                     && above.is_none_or(|above| above.is_sure),

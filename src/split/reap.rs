@@ -58,20 +58,20 @@ pub fn strayed(at: usize) -> Fault {
 }
 
 impl Walk<'_, '_> {
-    /// Reads the element at `at`, which is no record, and those like it that follow. `None` if it is to be entered.
+    /// Reads the element at `at`, which may hold records, and those like it that follow. `None` if it is to be walked.
     pub(super) fn reap_around(
         &mut self,
         text: &Bytes,
         at: usize,
         own: &Frame,
         place: usize,
-        by_name: bool,
+        is_record: bool,
     ) -> Parsed<Option<usize>> {
         let depth = self.walked.end.depth();
         // Whether a plan that only reaps will do must not depend on the cuts, or on what else they hold.
         let (must, may) = (self.walker.setup.only_reaps(), self.walker.patience > 0);
         let is_due = if must { depth == 1 } else { may };
-        if !(is_due && by_name && !own.state.is_dead() && self.can_reap(place, must)) {
+        if !(is_due && !own.state.is_dead() && self.can_reap(place, must)) {
             return Ok(None);
         }
         let doomed = self.doomed.range(at..).next().map_or(usize::MAX, |(&doomed, _)| doomed);
@@ -87,7 +87,7 @@ impl Walk<'_, '_> {
         let reaped = (run.rows > 0 && is_modest).then(|| self.reap(text, place, run.bytes)).flatten();
         self.walker.tools.skipper.truncate(0);
         if reaped.is_some() {
-            self.tally(place, &own.name, false, run.rows, run.bytes);
+            self.tally(place, &own.name, is_record, run.rows, run.bytes);
             return Ok(Some(run.end.unwrap_or(run.last)));
         }
         self.unbook(booked);
@@ -161,6 +161,9 @@ impl Walk<'_, '_> {
         harvest.records.sort_by_key(|record| record.at);
         if setup.shreds(0) {
             harvest.records.truncate(walker.rows_left);
+            if setup.tables.len() > 1 {
+                harvest.records.sort_by_cached_key(|record| judge.role(top.spelling(record.spelling)).table);
+            }
             shred(&harvest, top, &mut judge, text, &mut self.decoder, &mut tools.shredders)?;
             walker.rows_left -= harvest.records.len();
         }
