@@ -119,7 +119,7 @@ fn members(input: impl Read, visit: &mut Visit) -> Result<Halt> {
         }
         // The oldest format marks a folder by its name alone.
         let hollow = matches!(kind.as_byte(), b'1'..=b'6') || path.ends_with('/');
-        if !(kind.is_dir() || size == 0 && path.ends_with('/')) {
+        if !(matches!(kind.as_byte(), b'5' | b'D') || size == 0 && path.ends_with('/')) {
             let regular = !hollow && (kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse());
             let link = entry.link_name_bytes().filter(|_| kind.is_hard_link());
             let target = link.map(|name| plain_path(&decode(&name)));

@@ -2,14 +2,14 @@
 
 use std::io::{self, BufReader, ErrorKind, Read};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use rawzip::extra_fields::ExtraFieldId;
 use rawzip::{
     CompressionMethod, ReaderAt, ZipArchive, ZipArchiveEntryWayfinder, ZipFileHeaderRecord, ZipLocator,
 };
 
-use super::{Archive, Entries, Member, Verified, encrypted, not_one_archive, unsupported};
+use super::{Archive, Entries, Member, PIPED, Verified, encrypted, not_one_archive, unsupported};
 use crate::error::{Error, Result};
 use crate::input::choice::natural_order;
 use crate::input::content::{Reader, Seekable, Stored, read_range};
@@ -139,7 +139,8 @@ fn starts_late(archive: &ZipArchive<Positioned>) -> io::Result<bool> {
 
 /// Many tools write UTF-8 without setting the flag for it, so any name that is valid as UTF-8 is taken so.
 fn path(record: &ZipFileHeaderRecord) -> String {
-    let stored = record.file_path().as_bytes();
+    let stored =
+        Some(record.file_path().as_bytes()).filter(|name| !name.is_empty()).unwrap_or(PIPED.as_bytes());
     // A version, and the checksum of the name that it translates.
     let translation = record.extra_fields().find(|(id, _)| *id == ExtraFieldId::INFO_ZIP_UNICODE_PATH);
     let translation = translation
@@ -167,7 +168,11 @@ fn modified(record: &ZipFileHeaderRecord) -> Option<SystemTime> {
         t.second(),
         0,
     )?;
-    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(utc.to_unix().try_into().ok()?))
+    // Info-ZIP's 32 bits have a sign, unless the DOS date is late too.
+    let is_early = record.last_modified_dos().year() < 2038;
+    let unsigned = u32::try_from(utc.to_unix()).ok().filter(|_| is_early);
+    let seconds = unsigned.map_or(utc.to_unix(), |seconds| seconds.cast_signed().into());
+    jiff::Timestamp::from_second(seconds).ok()?.try_into().ok()
 }
 
 fn lzma(mut data: BufReader<Reader>, size: u64) -> io::Result<Reader> {

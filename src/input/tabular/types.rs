@@ -18,14 +18,14 @@ pub fn fitted(
     found: ArrowReaderMetadata,
     mut loses: impl FnMut(&str, &str),
 ) -> Result<ArrowReaderMetadata> {
-    let mut fitter = Fitter { file, footer: found.metadata(), leaf: 0, loss: None };
+    let mut fitter = Fitter { file, footer: found.metadata(), leaf: 0, loss: None, has_order: false };
     let column = |field: &FieldRef| {
         let fitted = fitter.field(field);
         fitter.loss.take().inspect(|loss| loses(field.name(), loss));
         fitted
     };
     let fields = found.schema().fields().iter().map(column).collect::<Result<Fields>>()?;
-    if fields == *found.schema().fields() {
+    if fields == *found.schema().fields() && !fitter.has_order {
         return Ok(found);
     }
     let options = ArrowReaderOptions::new().with_schema(Schema::new(fields).into());
@@ -38,10 +38,14 @@ struct Fitter<'a, F> {
     /// The one that is fitted next.
     leaf: usize,
     loss: Option<&'static str>,
+    /// Some dictionary is ordered, which `==` on fields overlooks.
+    has_order: bool,
 }
 
 impl<F: ChunkReader + Clone + 'static> Fitter<'_, F> {
     fn field(&mut self, field: &FieldRef) -> Result<FieldRef> {
+        // Dictionaries are merged, which keeps no order.
+        self.has_order |= field.dict_is_ordered() == Some(true);
         let kind = match field.data_type() {
             DataType::Struct(fields) => {
                 DataType::Struct(fields.iter().map(|field| self.field(field)).collect::<Result<_>>()?)
@@ -54,7 +58,7 @@ impl<F: ChunkReader + Clone + 'static> Fitter<'_, F> {
             DataType::Map(entries, sorted) => DataType::Map(self.field(entries)?, *sorted),
             leaf => self.leaf_type(leaf).inspect(|_| self.leaf += 1)?,
         };
-        Ok(Arc::new((**field).clone().with_data_type(kind)))
+        Ok(Arc::new((**field).clone().with_data_type(kind).with_dict_is_ordered(false)))
     }
 
     fn leaf_type(&mut self, found: &DataType) -> Result<DataType> {

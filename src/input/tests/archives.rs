@@ -386,7 +386,8 @@ fn what_follows_a_zip_or_7z_is_not_lost_in_silence() {
 
 #[test]
 fn a_member_that_was_packed_from_a_pipe_is_read() {
-    for packed in [zip(&[("-", b"<a/>")]), solid_7z(Lzma2Options::from_level(0), &[("", b"<a/>")])] {
+    let nameless: Files = &[("", b"<a/>")];
+    for packed in [zip(&[("-", b"<a/>")]), zip(nameless), solid_7z(Lzma2Options::from_level(0), nameless)] {
         assert_eq!(members_of(&[&packed]).unwrap(), ["in/-"]);
     }
 }
