@@ -41,7 +41,7 @@ OPTIONS = [
     "--record PART --add ancestor::ROW/TITLE", "--add x=PARTS/PART[SIZE>9]/NAME", "--add .//NAME",
     "--record ROW --add /ROWS/HEAD --add TITLE", "--table a=PART --table b=TAG", "--record //ROW",
     "--with file --with row --with line",
-    "--with xpath", "--flatten", "--flatten-lists", "--explode PARTS/PART", "--first *", "--raw PARTS",
+    "--with xpath", "--record PART --with xpath", "--flatten", "--flatten-lists", "--explode PARTS/PART", "--first *", "--raw PARTS",
     "--map PARTS/PART=NAME,SIZE", "--pivot PARTS/PART=SIZE/@UNIT,NAME", "--attributes map", "--snake-case",
     "--all-text", "--type ID=int32", "--type AT=timestamp(%Y-%m-%dT%H:%M:%SZ)", "--trim both --null NA",
     "--fill-down TITLE", "--strict", "--on-error skip", "--plain-encodings", "--normalize",

@@ -428,3 +428,27 @@ fn tables_of_deep_records_share_their_parents() {
     let whole = json!({"a": [one, two, four], "b": three});
     scratch.table("out/g/part-00000.parquet").is(json!([whole, whole]));
 }
+
+#[test]
+fn tables_share_a_limit_in_document_order() {
+    let scratch = Scratch::new();
+    scratch
+        .write("in.xml", "<d><r><a>1</a><b>2</b><a>0</a><a>3</a></r><r><b>4</b><a>5</a></r><r></broken></d>");
+    for size in ["1", "20", "1000"] {
+        let tables = ["--table", "a=a[.>0]", "--table", "b=b", "--limit", "4", "--chunk-size", size];
+        scratch.run(&[&["convert", "in.xml", "-o", size], &tables[..]].concat()).succeeds();
+        scratch.table(&format!("{size}/a/part-00000.parquet")).is(json!([{"_text": 1}, {"_text": 3}]));
+        scratch.table(&format!("{size}/b/part-00000.parquet")).is(json!([{"_text": 2}, {"_text": 4}]));
+    }
+}
+
+#[test]
+fn a_limit_may_fall_between_the_tables_of_one_record() {
+    let scratch = Scratch::new();
+    scratch.write("in.xml", "<d><r>1</r><r>2</r><r>3</r></d>");
+    scratch
+        .run(&["convert", "in.xml", "--table", "a=r", "--table", "b=r", "--limit", "3", "-o", "out"])
+        .succeeds();
+    scratch.table("out/a/part-00000.parquet").is(json!([{"_text": 1}, {"_text": 2}]));
+    scratch.table("out/b/part-00000.parquet").is(json!([{"_text": 1}]));
+}

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::batch::{self, Batch, Item, Needs};
+use super::xpaths::Tails;
 use crate::shred::{Found, Sighting};
 use crate::xml::dtd::Dtd;
 use crate::xml::scope::Scope;
@@ -17,6 +18,8 @@ pub struct Nearby {
     /// One for each alternative of the record; none if the units are the records.
     within: Vec<Within>,
     columns: Vec<Code>,
+    /// Each record is told its XPath.
+    locates: bool,
     /// The local names of the elements whose places it needs.
     pub sought: Vec<Box<str>>,
 }
@@ -40,6 +43,8 @@ pub struct Harvest {
     pub(super) cells: Vec<Cell>,
     pub(super) text: Vec<u8>,
     pub(super) dtd: Arc<Dtd>,
+    /// One for each record, if rows are told their XPath.
+    pub(super) tails: Tails,
     /// What is in force around the elements of each spelling that it refers to.
     outers: HashMap<u32, Scope>,
 }
@@ -50,8 +55,8 @@ pub struct Reaped {
     pub spelling: u32,
     /// So many of the next elements on its path are the next records.
     pub leads: u32,
-    /// Where its columns start in the spans.
-    pub(super) spans: usize,
+    /// How many were added before it.
+    pub index: usize,
 }
 
 #[derive(Debug)]
@@ -62,7 +67,11 @@ pub(super) enum Cell {
 
 impl Nearby {
     /// `None` if a batch cannot evaluate some expression.
-    pub fn new<'c>(within: Vec<Within>, columns: impl Iterator<Item = &'c Code>) -> Option<Self> {
+    pub fn new<'c>(
+        within: Vec<Within>,
+        columns: impl Iterator<Item = &'c Code>,
+        locates: bool,
+    ) -> Option<Self> {
         let mut needs = Needs::default();
         let columns = columns.map(|code| needs.column(code).map(|()| code.clone())).collect::<Option<_>>()?;
         for (at, Within { name, depth, predicates, path }) in within.iter().enumerate() {
@@ -77,7 +86,7 @@ impl Nearby {
             is_clear.then_some(())?;
             predicates.iter().chain([path]).try_for_each(|code| needs.other(code))?;
         }
-        Some(Self { within, columns, sought: needs.sought })
+        Some(Self { within, columns, locates, sought: needs.sought })
     }
 
     /// Whether a unit may hold another, which the walker does not look for.
@@ -100,6 +109,12 @@ impl Nearby {
             records = batch.select(found, records, predicates, path)?;
         }
         batch.evaluate(&records, self.columns.iter().map(Some))?;
+        if self.locates {
+            for alike in records.chunk_by(|a, b| a.path == b.path) {
+                harvest.tails.add(batch.found(alike[0]), alike.iter().map(|record| record.occurrence))?;
+                batch.affords(harvest.tails.size() / 16)?;
+            }
+        }
         harvest.records.reserve(records.len());
         for (row, (record, leads)) in with_leads(&records).enumerate() {
             harvest.add_record(batch.found(record), record.occurrence, leads)?;
@@ -127,9 +142,17 @@ fn with_leads(records: &[Item]) -> impl Iterator<Item = (Item, u32)> {
 }
 
 impl Harvest {
-    pub fn new(dtd: &Arc<Dtd>) -> Self {
-        let (dtd, outers) = (Arc::clone(dtd), HashMap::default());
-        Self { records: Vec::new(), spans: Vec::new(), cells: Vec::new(), text: Vec::new(), dtd, outers }
+    pub fn new(top: Found, dtd: &Arc<Dtd>) -> Self {
+        let (dtd, tails, outers) = (Arc::clone(dtd), Tails::new(top), HashMap::default());
+        Self {
+            records: Vec::new(),
+            spans: Vec::new(),
+            cells: Vec::new(),
+            text: Vec::new(),
+            dtd,
+            tails,
+            outers,
+        }
     }
 
     /// What is in force around a record or a cell.
@@ -156,7 +179,7 @@ impl Harvest {
     #[inline]
     fn add_record(&mut self, found: Found, occurrence: u32, leads: u32) -> Option<()> {
         let Sighting { at, spelling } = self.sighting(found, occurrence)?;
-        self.records.push(Reaped { at: at as usize, spelling, leads, spans: self.spans.len() });
+        self.records.push(Reaped { at: at as usize, spelling, leads, index: self.records.len() });
         Some(())
     }
 

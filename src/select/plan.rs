@@ -206,9 +206,9 @@ impl Selection {
             Way::Depth(_) => routes.iter().map(Route::within).collect(),
             Way::Tags | Way::Listed => None,
         };
-        let nearby = within
-            .filter(|_| pairs.is_empty() && !request.locates)
-            .and_then(|within| Nearby::new(within, columns.iter().map(|column| &column.code)));
+        let nearby = within.filter(|_| pairs.is_empty()).and_then(|within| {
+            Nearby::new(within, columns.iter().map(|column| &column.code), request.locates)
+        });
         let plain = Plain::new(&columns, &pairs, request.inferred).filter(|_| is_shredded);
         reach.columns.push(places.clone());
         for column in &mut columns {

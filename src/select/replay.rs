@@ -225,7 +225,7 @@ impl<'p, 's> Replay<'p, 's> {
 
     /// Makes the rows of a harvest from `text`.
     fn bring_in(&mut self, harvest: &Harvest, text: &Bytes) -> Parsed<()> {
-        let mut last = None::<usize>;
+        let (mut last, mut located) = (None::<usize>, Vec::new());
         let mut in_runs = self.selection.inferred && !self.selection.shreds_units();
         for record in &harvest.records {
             if !self.wants_more() {
@@ -252,16 +252,18 @@ impl<'p, 's> Replay<'p, 's> {
                 in_runs = false;
                 continue;
             }
-            let row = self.rows.count;
+            located.extend(self.selection.locates.then_some(record.index));
+            let (row, first) = (self.rows.count, record.index * self.selection.columns.len());
             for (column, cells) in self.rows.replayed(self.selection) {
-                let span = &harvest.spans[record.spans + column];
+                let span = &harvest.spans[first + column];
                 match last.filter(|last| harvest.spans[last + column] == *span) {
                     Some(_) => cells.repeat(row)?,
                     None => cells.add_reaped(row, &harvest.cells[span.clone()], harvest, text)?,
                 }
             }
-            (self.rows.count, last) = (row + 1, Some(record.spans));
+            (self.rows.count, last) = (row + 1, Some(first));
         }
+        self.stretch.xpaths.iter_mut().for_each(|xpaths| xpaths.pass(&harvest.tails, &located));
         Ok(())
     }
 
@@ -285,7 +287,7 @@ impl<'p, 's> Replay<'p, 's> {
                     self.has_sibling = agree && self.rows.count > rows;
                 }
             }
-            self.stretch.xpaths.iter_mut().for_each(Xpaths::step);
+            self.stretch.xpaths.iter_mut().for_each(|xpaths| xpaths.step(1));
         }
         self.stretch.xpaths.as_mut().map(Xpaths::leave);
         Ok(())

@@ -3,11 +3,13 @@
 //! A piece cannot know how many siblings came before it, so it counts from its own start. The counts
 //! before it are added once it is verified.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use crate::error::Result;
+use crate::shred::Found;
 use crate::table::Strings;
 use crate::xpath::tree::{Kind, Node, View};
 use crate::xpath::value::NodeList;
@@ -51,6 +53,16 @@ struct Row {
     tail_end: usize,
 }
 
+/// For records inside a run of elements that a shredder has read whole: the steps from there to each.
+#[derive(Debug)]
+pub struct Tails {
+    /// The name of those elements, and their number.
+    run: (Arc<str>, u64),
+    /// For each record, which of them it is in, and its steps.
+    records: Vec<(u32, Range<usize>)>,
+    steps: String,
+}
+
 /// Finds the positions of one unit's nodes among the siblings of their kind and name.
 #[derive(Default)]
 pub struct Ordinals(Vec<u64>);
@@ -75,10 +87,10 @@ impl Xpaths {
         self.open.push(Level { name, ordinal: ended + 1, children: HashMap::default() });
     }
 
-    /// Goes on to the next sibling, which has the same name.
-    pub(super) fn step(&mut self) {
+    /// Goes on by so many `siblings`, which have the same name.
+    pub(super) fn step(&mut self, siblings: u32) {
         let depth = self.open.len() - 1;
-        self.open[depth].ordinal += u64::from(depth > 1);
+        self.open[depth].ordinal += if depth > 1 { siblings.into() } else { 0 };
     }
 
     /// Goes back to the parent, and gives the name of what is left. That is not counted yet.
@@ -105,6 +117,18 @@ impl Xpaths {
         self.tails.push_str(below);
         let (stem, ordinal) = (self.stems.len() as u32 - 1, first.ordinal as u32);
         self.rows.push(Row { stem, ordinal, tail_end: self.tails.len() });
+    }
+
+    /// Passes the run of `tails`, and adds the XPaths of the records at `indexes`, which are in document order.
+    pub(super) fn pass(&mut self, tails: &Tails, indexes: &[usize]) {
+        let ((name, count), mut reached) = (&tails.run, 0);
+        self.enter(name);
+        for (element, steps) in indexes.iter().map(|&index| &tails.records[index]) {
+            self.step(element - std::mem::replace(&mut reached, *element));
+            self.push(&tails.steps[steps.clone()]);
+        }
+        let name = self.leave();
+        self.count(name, *count);
     }
 
     /// Takes in what came before the piece, and moves `ancestry` past it.
@@ -163,6 +187,41 @@ impl Xpaths {
 
 fn add_step(xpath: &mut String, test: &str, ordinal: u64) {
     xpath.extend(["/", test, "[", itoa::Buffer::new().format(ordinal), "]"]);
+}
+
+impl Tails {
+    pub(super) fn new(top: Found) -> Self {
+        let run = (top.first_spelling().qualified().into(), top.count());
+        Self { run, records: Vec::new(), steps: String::new() }
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// Adds occurrences of `found`. `None` unless one name as spelled means one path, all the way up.
+    pub(super) fn add(&mut self, found: Found, occurrences: impl Iterator<Item = u32>) -> Option<()> {
+        let lineage = std::iter::successors(Some(found), |found| found.parent());
+        let mut levels: Vec<_> =
+            lineage.map(|found| (found, found.first_spelling().qualified(), 0)).collect();
+        levels.pop();
+        let is_clear = |&(found, name, _): &(Found, &str, _)| {
+            found.has_all_siblings() && found.spellings().all(|spelt| spelt.qualified() == name)
+        };
+        levels.iter().all(is_clear).then_some(())?;
+        for mut occurrence in occurrences {
+            for (found, _, ordinal) in &mut levels {
+                (*ordinal, occurrence) = (found.ordinal(occurrence), found.owner(occurrence));
+            }
+            let start = self.steps.len();
+            levels
+                .iter()
+                .rev()
+                .for_each(|&(_, name, ordinal)| add_step(&mut self.steps, name, ordinal.into()));
+            self.records.push((occurrence, start..self.steps.len()));
+        }
+        Some(())
+    }
 }
 
 impl Ordinals {

@@ -192,6 +192,12 @@ impl<'s> Found<'s> {
         self.path.owner(occurrence).unwrap_or_default()
     }
 
+    /// The position of an occurrence among those of its owner, from 1.
+    #[inline]
+    pub fn ordinal(self, occurrence: u32) -> u32 {
+        occurrence + 1 - self.path.first_owned(self.owner(occurrence), occurrence.saturating_sub(12))
+    }
+
     /// The occurrences in the parent's `owners`, which are likely to start at `hint` or soon after.
     #[inline(always)]
     pub fn owned_by(self, owners: &Range<u32>, hint: u32) -> Range<u32> {

@@ -277,7 +277,7 @@ impl Path {
     }
 
     /// The first occurrence whose owner is `owner` or a later one. It is often soon after `hint`.
-    fn first_owned(&self, owner: u32, hint: u32) -> u32 {
+    pub fn first_owned(&self, owner: u32, hint: u32) -> u32 {
         let soon = self.ended.get(hint as usize..).unwrap_or_default().iter().take(16);
         let near = soon.map(|ended| ended.owner).position(|own| own >= owner).filter(|&passed| passed > 0);
         near.map_or_else(

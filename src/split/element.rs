@@ -287,6 +287,9 @@ impl Walk<'_, '_> {
             let reading = Reading { span: at..text.len(), most: 1, vouched: true };
             after = self.shred(text, target, reading, false).end?;
             self.covered = self.covered.max(after);
+            if self.walker.limit.rows == 0 {
+                break;
+            }
         }
         self.covered = covered;
         Ok(after)
@@ -321,21 +324,21 @@ impl Walk<'_, '_> {
         if keeper.is_none() {
             shredder.truncate(before);
         } else if self.counts_rows(target) {
-            self.walker.rows_left = self.walker.rows_left.saturating_sub(run.rows);
+            self.walker.limit.rows = self.walker.limit.rows.saturating_sub(run.rows);
         }
         run
     }
 
-    /// Whether each element of `target` is sure to be a row.
+    /// Whether each element of `target` is sure to be a row that counts towards the limit.
     fn counts_rows(&self, target: &Target) -> bool {
-        target.table.is_some_and(|table| self.walker.setup.shreds(table))
+        target.table.is_some_and(|table| self.walker.setup.shreds(table) && self.walker.limit.counts(table))
     }
 
     /// Runs the shredder, and counts the last element only if it passes the checks that the shredder leaves out.
     pub(super) fn run_checked(&mut self, text: &Bytes, target: &Target, reading: Reading) -> Run {
         let Reading { ref span, most, vouched } = reading;
         let (depth, at) = (self.walked.end.depth(), span.start);
-        let rows = if self.counts_rows(target) { most.min(self.walker.rows_left) } else { most };
+        let rows = if self.counts_rows(target) { most.min(self.walker.limit.rows) } else { most };
         let bounds = Bounds { depth, horizon: self.horizon(at), rows, vouched };
         let shredder = self.walker.tools.shredder(self.walker.setup.keeper(target.table));
         let before = shredder.rows();

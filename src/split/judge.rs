@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use smallvec::SmallVec;
 
 use super::context::Frame;
 use super::names::Surroundings;
@@ -24,8 +23,7 @@ pub struct Role {
     inside: State,
     /// The table that it is a record of, if it passes what [`Pattern::sift`] tests.
     pub table: Option<usize>,
-    /// The tables of the records that it stands in.
-    enclosing: SmallVec<[usize; 2]>,
+    in_record: bool,
     /// It is neither one of the records that the walk reads in runs, nor inside one.
     is_walked: bool,
     /// Its name and those above it decide all that.
@@ -98,13 +96,12 @@ impl Judge<'_> {
 
     /// The occurrences that their names make records. `first_is_one` says so of the first.
     fn candidates(&mut self, found: Found, first_is_one: bool) -> Option<Vec<u32>> {
-        // One in another of its table is a row as well, or may be if the XPath is more than names.
+        // Whether one in another is a row as well is known only if the XPath is nothing but names.
         let may_be_more = self.pattern.sifts() || self.nearby.is_some_and(Nearby::units_may_nest);
         let (mut candidates, mut end) = (Vec::new(), 0);
         for alike in found.sightings().chunk_by(|a, b| a.spelling == b.spelling) {
-            let &mut Role { table, ref enclosing, is_sure, .. } =
-                self.role(found.spelling(alike[0].spelling));
-            let is_nested = enclosing.iter().any(|&outer| may_be_more || table == Some(outer));
+            let &mut Role { table, in_record, is_sure, .. } = self.role(found.spelling(alike[0].spelling));
+            let is_nested = in_record && (may_be_more || (table.is_some() && self.nearby.is_some()));
             (is_sure && !is_nested && (table.is_some() == first_is_one || !self.tallies)).then_some(())?;
             let start = end;
             end += alike.len() as u32;
@@ -148,12 +145,11 @@ impl Judge<'_> {
             let hopes = self.pattern.sifts() && above.is_some();
             let step = |_| self.pattern.step_with(&mut state, &tag, around, hopes);
             let verdict = read.map(step).unwrap_or_default();
-            let enclosing: SmallVec<_> =
-                above.iter().flat_map(|above| above.enclosing.iter().copied().chain(above.table)).collect();
-            let is_searched = enclosing.is_empty() || above.is_some_and(|above| !above.inside.is_dead());
+            let in_record = above.is_some_and(|above| above.table.is_some() || above.in_record);
+            let is_searched = !in_record || above.is_some_and(|above| !above.inside.is_dead());
             let role = Role {
                 table: verdict.tables.first().copied(),
-                enclosing,
+                in_record,
                 is_walked: is_searched && (verdict.tables.is_empty() || !verdict.inside.is_dead()),
                 is_sure: verdict.by_name
                     && verdict.tables.len() <= 1

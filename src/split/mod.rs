@@ -8,6 +8,7 @@ mod context;
 mod cut;
 mod element;
 mod judge;
+mod limit;
 mod names;
 mod outline;
 mod passage;

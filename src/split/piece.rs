@@ -8,10 +8,11 @@ use bytes::Bytes;
 
 use super::context::Context;
 use super::cut::Guide;
+use super::limit::Shares;
 use super::outline::Outline;
 use super::pattern::Pattern;
 use super::prolog::KnownDoctype;
-use super::walk::{Doom, Walk, Walked, Walker};
+use super::walk::{Doom, Limit, Walk, Walked, Walker};
 use crate::error::Error;
 use crate::input::{GivenDtd, Origin, Text, Verbatim};
 use crate::scan::Lookout;
@@ -197,7 +198,7 @@ impl Tools {
         }
         let mut first_scope = None;
         loop {
-            let Some(mut chunk) = self.walk(setup, pieces, limit, &doomed) else { continue };
+            let Some(mut chunk) = self.walk_to(setup, pieces, limit, &doomed) else { continue };
             // Which records a later walk passes over depends on the cuts.
             chunk.outline.scope = first_scope.get_or_insert(chunk.outline.scope).clone();
             // Types are checked a column at a time, so the rows that do not fit are left out by walking again.
@@ -225,7 +226,18 @@ impl Tools {
     }
 
     /// `None` if a selector has found that it needs the log after all.
-    fn walk(&mut self, setup: &Setup, pieces: &[Piece], limit: usize, doomed: &[Doomed]) -> Option<Chunk> {
+    fn walk_to(&mut self, setup: &Setup, pieces: &[Piece], limit: usize, doomed: &[Doomed]) -> Option<Chunk> {
+        let replays = !setup.surveying && self.selectors.iter().flatten().any(Selector::replays);
+        let mut walk = |table, rows| self.walk(setup, pieces, Limit { rows, table }, doomed);
+        if !(replays && setup.tables.len() > 1 && limit < usize::MAX) {
+            return walk(None, limit);
+        }
+        let whole = walk(None, usize::MAX)?;
+        Shares::of(&whole, limit)
+            .map_or(Some(whole), |shares| shares.take(|table, rows| walk(Some(table), rows)))
+    }
+
+    fn walk(&mut self, setup: &Setup, pieces: &[Piece], limit: Limit, doomed: &[Doomed]) -> Option<Chunk> {
         let size = pieces.iter().map(|piece| piece.text.len()).sum();
         let mut walker = Walker::new(setup, self, size, limit);
         let mut parts = Vec::with_capacity(pieces.len());
@@ -237,7 +249,7 @@ impl Tools {
                 Part { piece: piece.clone(), walked, rows: rows.collect(), xpaths: BTreeMap::new(), line: 0 };
             let part = parts.push_mut(part);
             walker.select(part, &doomed.selected);
-            let stops = walker.rows_left == 0 || part.walked.flaws.iter().any(|flaw| flaw.dropped.is_none());
+            let stops = walker.limit.rows == 0 || part.walked.flaws.iter().any(|flaw| flaw.dropped.is_none());
             if stops {
                 break;
             }

@@ -77,7 +77,7 @@ impl Walk<'_, '_> {
         let doomed = self.doomed.range(at..).next().map_or(usize::MAX, |(&doomed, _)| doomed);
         let end = text.len().min(doomed).min(if must { usize::MAX } else { at + STRIDE + STRIDE / 2 });
         // What lies past a limit must not count.
-        let most = if self.walker.rows_left < u32::MAX as usize { 1 } else { usize::MAX };
+        let most = if self.walker.limit.rows < u32::MAX as usize { 1 } else { usize::MAX };
         let (of_tag, booked) = (self.decoder.settle(), self.booked());
         let outer = &self.walked.end.innermost().scope;
         let target = Target::skipped(&own.name, place, self.walker.tools.skipper.entry(&own.name, outer));
@@ -154,18 +154,19 @@ impl Walk<'_, '_> {
             tallies,
         };
         let around: Vec<_> = self.walked.end.frames.iter().map(|frame| local_of(&frame.name)).collect();
-        let (top, mut harvest) = (tools.skipper.found(), Harvest::new(&self.decoder.dtd));
+        let top = tools.skipper.found();
+        let mut harvest = Harvest::new(top, &self.decoder.dtd);
         let census = judge.gather(top, &around, &mut harvest)?;
         // What lies past a limit must not be tallied.
-        (!tallies || harvest.records.len() < walker.rows_left).then_some(())?;
+        (!tallies || harvest.records.len() < walker.limit.rows).then_some(())?;
         harvest.records.sort_by_key(|record| record.at);
         if setup.shreds(0) {
-            harvest.records.truncate(walker.rows_left);
+            harvest.records.truncate(walker.limit.rows);
             if setup.tables.len() > 1 {
                 harvest.records.sort_by_cached_key(|record| judge.role(top.spelling(record.spelling)).table);
             }
             shred(&harvest, top, &mut judge, text, &mut self.decoder, &mut tools.shredders)?;
-            walker.rows_left -= harvest.records.len();
+            walker.limit.rows -= harvest.records.len();
         }
         if let (None, Some(first)) = (&walker.outline.scope, census.first_candidate) {
             walker.outline.scope = Some(top.spelling(first.spelling).scope().clone());
@@ -196,7 +197,10 @@ fn shred(
         let shredder = &mut shredders[role.table?];
         shredder.read_from(text, &decoder.dtd);
         let entry = role.entry.get_or_insert_with(|| shredder.entry(spelt.qualified(), spelt.outer()));
-        let rows = left.len().min(1 + next.leads as usize);
+        // A record may hold others, which come before its neighbour.
+        let streak = left.len().min(1 + next.leads as usize);
+        let is_unbroken = |rows: &usize| left[rows - 1].index == next.index + rows - 1;
+        let rows = [streak].into_iter().chain((1..streak.min(8)).rev()).find(is_unbroken).unwrap_or(1);
         let run = shredder.run(
             decoder,
             text,

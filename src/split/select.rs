@@ -86,6 +86,8 @@ impl Walker<'_> {
             let open = start.frames[1..]
                 .iter()
                 .map(|frame| (&*frame.name, &frame.scope, frame.marks.get(&table).map(|mark| &**mark)));
+            let mut unlimited = usize::MAX;
+            let rows_left = if self.limit.counts(table) { &mut self.limit.rows } else { &mut unlimited };
             let mut stretch = Stretch {
                 site: piece.site(),
                 log: &log,
@@ -94,7 +96,7 @@ impl Walker<'_> {
                 dtd: &start.dtd,
                 open: open.collect(),
                 rejects: &mut rejects,
-                rows_left: &mut self.rows_left,
+                rows_left,
                 shredder: &mut self.tools.shredders[table],
                 presumed: if selection.presumes { rows[table].clone() } else { 0..0 },
                 reached: 0,
@@ -107,7 +109,7 @@ impl Walker<'_> {
                 Ok(marks) => walked.end.mark(table, marks),
                 Err(fault) => flaws.push(Flaw { error: error_of(fault), at: reached, dropped: None }),
             }
-            if self.rows_left == 0 && !selection.shreds_units() {
+            if self.limit.rows == 0 && self.limit.counts(table) && !selection.shreds_units() {
                 walked.flaws.retain(|flaw| flaw.at < reached);
             }
         }

@@ -39,7 +39,7 @@ impl Walk<'_, '_> {
         shredder.read_from(text, &self.decoder.dtd);
         // The count and the bytes of those that failed, and of those that passed.
         let (mut tallies, mut read) = ([(0, 0); 2], None);
-        while self.walker.rows_left > 0 {
+        while self.walker.limit.rows > 0 {
             let before = shredder.rows();
             let run = shredder.run(&mut self.decoder, text, at, *entry, bounds);
             let is_usual = |&end: &usize| {
@@ -58,7 +58,7 @@ impl Walk<'_, '_> {
             if !passes {
                 shredder.truncate(before);
             }
-            self.walker.rows_left -= usize::from(passes);
+            self.walker.limit.rows -= usize::from(passes);
             let (count, bytes) = &mut tallies[usize::from(passes)];
             (*count, *bytes, read) = (*count + 1, *bytes + end - at, Some(end));
             at = skip_space(text, end);

@@ -63,6 +63,20 @@ pub struct Walked {
     pub log: Option<Vec<Event>>,
 }
 
+/// How many more rows are wanted.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub rows: usize,
+    /// If set, only this table's rows count.
+    pub table: Option<usize>,
+}
+
+impl Limit {
+    pub fn counts(self, table: usize) -> bool {
+        self.table.is_none_or(|only| only == table)
+    }
+}
+
 /// What the walks of one task share.
 pub struct Walker<'a> {
     pub setup: &'a Setup,
@@ -70,7 +84,7 @@ pub struct Walker<'a> {
     pub outline: Outline,
     /// For each place that [`Self::place`] has given.
     pub(super) notes: Vec<Note>,
-    pub rows_left: usize,
+    pub limit: Limit,
     /// How many more bytes entities may produce.
     expansion_left: u64,
     /// How many more bytes may be read in vain, in attempts to pass over an element at once.
@@ -131,14 +145,14 @@ pub struct Walk<'w, 'a> {
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(setup: &'a Setup, tools: &'a mut Tools, size: usize, rows_left: usize) -> Self {
+    pub fn new(setup: &'a Setup, tools: &'a mut Tools, size: usize, limit: Limit) -> Self {
         let allowed = FREE_INPUT_EXPANSION.max(setup.shred.limits.expansion.saturating_mul(size as u64));
         Self {
             setup,
             tools,
             outline: Outline::default(),
             notes: Vec::new(),
-            rows_left,
+            limit,
             expansion_left: allowed.min(LARGEST_CHUNK.saturating_sub(size) as u64),
             patience: 2 * size,
             visits: 0,
@@ -211,7 +225,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             self.flaw(self.too_large(), None);
         }
         let ended = loop {
-            if self.walker.rows_left == 0
+            if self.walker.limit.rows == 0
                 || self.walked.flaws.last().is_some_and(|flaw| flaw.dropped.is_none())
             {
                 break false;
@@ -370,7 +384,7 @@ impl<'w, 'a> Walk<'w, 'a> {
         let mut next = Ok(0);
         while let Ok(inside) = next
             && inside < copy.len()
-            && self.walker.rows_left > 0
+            && self.walker.limit.rows > 0
         {
             next = self.step(&copy, inside);
         }

@@ -35,6 +35,8 @@ enum Outcome {
     StreamEnd {
         checksum: u32,
     },
+    /// The last stream ends, and then come bytes that start no other.
+    Followed,
     Incomplete,
     Corrupt,
 }
@@ -62,6 +64,7 @@ fn decode(piece: &Piece) -> Outcome {
         match &after[padding..] {
             [] if piece.last => {}
             [b'B', b'Z', b'h', b'1'..=b'9'] if !piece.last && piece.end.is_multiple_of(8) => {}
+            [stray, ..] if piece.last && *stray != b'B' => return Outcome::Followed,
             _ => return Outcome::Incomplete,
         }
     }
@@ -148,6 +151,9 @@ impl Decoder {
                 self.fault = (!followed).then(fault);
             }
             Outcome::StreamEnd { checksum } if checksum == self.stream_checksum => self.stream_checksum = 0,
+            Outcome::Followed => {
+                return Err(io::Error::new(ErrorKind::InvalidData, "other bytes follow its end"));
+            }
             _ => return Err(corrupt()),
         }
         Ok(true)

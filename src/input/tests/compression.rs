@@ -136,3 +136,10 @@ proptest! {
         prop_assert_eq!(bunzip(&compress(Codec::Bzip2, &text).repeat(2), 2).unwrap(), text.repeat(2));
     }
 }
+
+#[test]
+fn stray_bytes_after_bzip2_data_are_named() {
+    let packed = [&compress(Codec::Bzip2, b"<a/>")[..], b"\n"].concat();
+    let (.., error) = read_one(&packed, &with_threads(1));
+    assert!(error.unwrap().cause().contains("other bytes follow"));
+}
