@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use xml2parquet::Input;
 
+use crate::exit::Gate;
 use crate::watch::Interruption;
 
 /// Each call takes the GIL, so few are made.
@@ -26,7 +27,8 @@ impl Source {
         match self {
             Self::Bytes(name, content) => Input::bytes(name, Bytes::from_owner(content)),
             Self::Reader(name, read) => {
-                Input::reader(name, Reader { read, unread: Bytes::new(), interruption: interruption.clone() })
+                let (unread, interruption) = (Bytes::new(), interruption.clone());
+                Input::reader(name, Reader { read, unread, interruption, gate: Gate::new() })
             }
             Self::Path(path) => path.into(),
         }
@@ -37,6 +39,7 @@ struct Reader {
     read: Py<PyAny>,
     unread: Bytes,
     interruption: Interruption,
+    gate: Gate,
 }
 
 impl Read for Reader {
@@ -45,7 +48,7 @@ impl Read for Reader {
             let read = |py: Python<'_>| -> PyResult<Bytes> {
                 Ok(Bytes::copy_from_slice(self.read.call1(py, (READ_SIZE,))?.extract(py)?))
             };
-            let outcome = Python::try_attach(|py| read(py).map_err(|error| self.interruption.raise(error)));
+            let outcome = self.gate.attach(|py| read(py).map_err(|error| self.interruption.raise(error)));
             self.unread = outcome.unwrap_or_else(|| Err(io::Error::other("Python is shutting down")))?;
         }
         (&mut self.unread).reader().read(buffer)

@@ -3,6 +3,7 @@
 mod converter;
 mod distributed;
 mod errors;
+mod exit;
 mod inputs;
 mod options;
 mod stream;
@@ -34,6 +35,12 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        let handler = wrap_pyfunction!(crate::exit::close_gates, module)?;
+        module.py().import("atexit")?.call_method1("register", (handler,)).map(drop)
+    }
 
     #[pyfunction]
     fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {

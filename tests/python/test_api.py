@@ -230,7 +230,8 @@ except KeyboardInterrupt:
     [
         "xml2parquet.convert(Endless(), 'out.parquet')",
         "xml2parquet.read_xml(Endless())",
-        "import pyarrow; pyarrow.table(xml2parquet.read_xml(Endless(), job=job))",
+        # pyarrow would import pandas on the way, and an import can swallow Ctrl-C.
+        "import pandas, pyarrow; pyarrow.table(xml2parquet.read_xml(Endless(), job=job))",
         "import polars; polars.DataFrame(xml2parquet.read_xml(Endless(), job=job))",
     ],
 )
@@ -261,3 +262,23 @@ def test_the_package_is_the_command_too_and_needs_no_pyarrow(shop, command_table
     assert subprocess.run(command, cwd=shop.parent).returncode == 0
     assert pq.read_table(shop.with_suffix(".parquet")) == command_table(shop)
     assert subprocess.run([*command, "--no-such-flag"], cwd=shop.parent).returncode == 2
+
+
+def test_python_exits_cleanly_while_an_input_is_being_read(shop):
+    program = f"""
+import sys, threading, time, xml2parquet
+class Slow:
+    first, stalled = b"<shop>" + {ITEM.format(1).encode()!r} * 1000, threading.Event()
+    def read(self, size):
+        if not self.first:
+            self.stalled.set()
+            time.sleep(0.2)
+        part, self.first = self.first or b" ", None
+        return part
+class Lingers:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.5)
+sys.lingers, rows = Lingers(), xml2parquet.read_xml(Slow(), job=xml2parquet.schema(sys.argv[1]))
+Slow.stalled.wait(60)
+"""
+    assert subprocess.run([sys.executable, "-c", program, shop], check=False).returncode == 0
