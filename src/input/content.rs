@@ -131,6 +131,11 @@ fn metered(mut reader: Reader, meter: Arc<AtomicU64>) -> Reader {
     })
 }
 
+/// For compressed data that ends before its input does.
+pub fn stray_bytes() -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, "other bytes follow its end")
+}
+
 /// A reader made of a closure.
 pub fn from_fn(read: impl FnMut(&mut [u8]) -> io::Result<usize> + Send + 'static) -> Reader {
     struct FromFn<F>(F);

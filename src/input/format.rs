@@ -10,7 +10,7 @@ use zstd::stream::raw::{self, DParameter, Operation};
 
 use super::bzip2;
 use super::choice::names_an_archive;
-use super::content::{Reader, from_fn};
+use super::content::{Reader, from_fn, stray_bytes};
 use super::head::Head;
 use super::settings::Settings;
 use crate::error::{Error, Result};
@@ -102,12 +102,19 @@ impl Codec {
     pub fn decode(self, input: Reader, settings: &Arc<Settings>) -> Result<Reader> {
         let buffered = |input| BufReader::with_capacity(READ_SIZE, input);
         let decoder = match self {
-            Self::Gzip => members(buffered(input), |input| Ok(GzDecoder::new(input)), GzDecoder::into_inner)?,
+            Self::Gzip => {
+                members(buffered(input), 0x1F, |input| Ok(GzDecoder::new(input)), GzDecoder::into_inner)?
+            }
             Self::Bzip2 => Box::new(bzip2::Decoder::new(input, settings)),
             Self::Zstd => zstd_frames(buffered(input))?,
             Self::Xz => {
                 let settings = settings.clone();
-                members(buffered(input), move |input| xz_stream(input, &settings), XzDecoder::into_inner)?
+                members(
+                    buffered(input),
+                    0xFD,
+                    move |input| xz_stream(input, &settings),
+                    XzDecoder::into_inner,
+                )?
             }
         };
         Ok(explained(decoder, self.name()))
@@ -157,9 +164,10 @@ fn pass_padding(input: &mut Buffered) -> io::Result<bool> {
     Ok(!input.buffer().is_empty())
 }
 
-/// Reads one member after another.
+/// Reads one member after another. Each starts with the byte `first`.
 fn members<D: Read + Send + 'static>(
     input: Buffered,
+    first: u8,
     open: impl Fn(Buffered) -> io::Result<D> + Send + 'static,
     close: fn(D) -> Buffered,
 ) -> io::Result<Reader> {
@@ -172,7 +180,10 @@ fn members<D: Read + Send + 'static>(
                 return Ok(count);
             }
             let mut input = close(decoder);
-            member = pass_padding(&mut input)?.then(|| open(input)).transpose()?;
+            if pass_padding(&mut input)? {
+                member =
+                    Some(if input.buffer()[0] == first { open(input)? } else { return Err(stray_bytes()) });
+            }
         }
         Ok(0)
     }))

@@ -101,6 +101,9 @@ impl Entry {
                 .open_archive(&content, Decompressed { head, format, layers }, settings)
                 .map(Found::Archive);
         }
+        if self.origin.name.to_ascii_lowercase().ends_with(".zip") && !self.is_pipe() {
+            content.seekable()?.iter().try_for_each(archive::zip::refuse_last_volume)?;
+        }
         let reading = detect_encoding(&mut head, settings)?;
         self.origin.reading = reading;
         let untouched = layers == 0 && reading.charset == Charset::Utf8;

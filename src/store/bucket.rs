@@ -241,12 +241,15 @@ fn connect(root: &str, defaults: Defaults) -> Result<Store> {
                 .map_err(failure)
         };
     }
+    // Objects are deleted one at a time, and some stores that speak these protocols have no call for many.
     match Scheme::of(root) {
         Some(Scheme::S3) => {
-            build!(AmazonS3Builder::from_env().with_bucket_name(name), AmazonS3ConfigKey, "AWS_")
+            let builder = AmazonS3Builder::from_env().with_disable_bulk_delete(true);
+            build!(builder.with_bucket_name(name), AmazonS3ConfigKey, "AWS_")
         }
         Some(Scheme::Google) => {
-            build!(GoogleCloudStorageBuilder::from_env().with_bucket_name(name), GoogleConfigKey, "GOOGLE_")
+            let builder = GoogleCloudStorageBuilder::from_env().with_disable_bulk_delete(true);
+            build!(builder.with_bucket_name(name), GoogleConfigKey, "GOOGLE_")
         }
         Some(Scheme::Azure) => {
             build!(MicrosoftAzureBuilder::from_env().with_container_name(name), AzureConfigKey, "AZURE_")
@@ -266,8 +269,13 @@ fn read_failure(error: StoreError) -> Error {
     if matches!(error, StoreError::Precondition { .. }) {
         return Error::input_changed();
     }
-    // The library's type for this error is private.
-    if error.to_string().contains("non-partial response") {
+    // The library's types for these errors are private.
+    let message = error.to_string();
+    if ["convert header to a str", "non UTF-8 characters"].iter().any(|words| message.contains(words)) {
+        return Error::io("the object's metadata holds characters other than ASCII")
+            .advise("remove those from its Content-Disposition and its custom metadata, or read a copy");
+    }
+    if message.contains("non-partial response") {
         return Error::io("the store sent the whole object, and not the range that was asked for")
             .advise("if it has `Content-Encoding: gzip`, remove that from its metadata; or read a copy");
     }

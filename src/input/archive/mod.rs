@@ -163,6 +163,8 @@ fn unsupported(method: impl std::fmt::Display) -> Error {
 struct Verified<R> {
     reader: R,
     missing: u64,
+    /// The stated size may lack a multiple of 4 GiB, as in the zips that macOS makes without Zip64.
+    wraps: bool,
     checksum: Option<(u32, crc32fast::Hasher)>,
 }
 
@@ -171,6 +173,7 @@ impl<R> Verified<R> {
         Self {
             reader,
             missing: size,
+            wraps: false,
             checksum: checksum.map(|checksum| (checksum, crc32fast::Hasher::new())),
         }
     }
@@ -179,6 +182,7 @@ impl<R> Verified<R> {
 impl<R: Read> Read for Verified<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.reader.read(buffer)?;
+        self.missing += u64::from(self.wraps && self.missing < count as u64) << 32;
         let too_long = || io::Error::other("a member is longer than the archive says");
         self.missing = self.missing.checked_sub(count as u64).ok_or_else(too_long)?;
         let ended = count == 0 && !buffer.is_empty();
@@ -192,5 +196,20 @@ impl<R: Read> Read for Verified<R> {
             }
         }
         Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_may_wrap_at_4_gib() {
+        let copy = |length: u64, wraps: bool| {
+            let member = Verified { wraps, ..Verified::new(io::repeat(0).take(length), 5, None) };
+            io::copy(&mut io::BufReader::with_capacity(1 << 18, member), &mut io::sink()).ok()
+        };
+        assert_eq!(copy((1 << 32) + 5, true), Some((1 << 32) + 5));
+        assert_eq!([copy(6, true), copy(6, false), copy(5, true)], [None, None, Some(5)]);
     }
 }

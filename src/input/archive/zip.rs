@@ -21,6 +21,9 @@ use crate::input::settings::Settings;
 const CODE_PAGE_437: &str = "ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐\
                              └┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u{A0}";
 
+/// Deflate packs at most 1,032 bytes into one.
+const LEAST_FOR_4_GIB: u64 = (1 << 32) / 1032;
+
 struct Positioned(Arc<dyn Seekable>);
 
 impl ReaderAt for Positioned {
@@ -64,6 +67,18 @@ pub fn entries(archive: Archive, stored: Arc<dyn Seekable>) -> Result<Entries> {
     })))
 }
 
+/// Fails if `stored` is the last volume of a split zip. That starts amid the data, so only its end tells.
+pub fn refuse_last_volume(stored: &Arc<dyn Seekable>) -> Result<()> {
+    const END_RECORD: u64 = 22;
+    let mut end = Vec::new();
+    read_range(stored, stored.size().saturating_sub(END_RECORD)..stored.size()).read_to_end(&mut end)?;
+    if end.starts_with(b"PK\x05\x06") && end.get(4..6).is_some_and(|disk| disk != [0, 0]) {
+        return Err(Error::data("this is the last volume of a split zip")
+            .advise("join the volumes first, as with `zip -s 0 split.zip --out whole.zip`"));
+    }
+    Ok(())
+}
+
 impl Zip {
     fn open(stored: Arc<dyn Seekable>, settings: &Arc<Settings>) -> Result<Self> {
         let (size, mut buffer) = (stored.size(), vec![0; 4 * rawzip::RECOMMENDED_BUFFER_SIZE]);
@@ -103,14 +118,19 @@ impl Zip {
                 Box::new(deflate64::Deflate64Decoder::with_buffer(buffered(data)))
             }
             CompressionMethod::BZIP2 => Codec::Bzip2.decode(data, &self.settings)?,
-            CompressionMethod::ZSTD => Codec::Zstd.decode(data, &self.settings)?,
+            CompressionMethod::ZSTD | CompressionMethod::ZSTD_DEPRECATED => {
+                Codec::Zstd.decode(data, &self.settings)?
+            }
             CompressionMethod::XZ => Codec::Xz.decode(data, &self.settings)?,
             CompressionMethod::LZMA => {
                 lzma(buffered(data), packed.member.size).map_err(|e| damaged("zip", e))?
             }
             other => return Err(unsupported(other)),
         };
-        Ok(explained(Box::new(Verified::new(decoder, packed.member.size, Some(packed.checksum))), "zip"))
+        let wraps = packed.method == CompressionMethod::DEFLATE && end - start > LEAST_FOR_4_GIB;
+        let verified =
+            Verified { wraps, ..Verified::new(decoder, packed.member.size, Some(packed.checksum)) };
+        Ok(explained(Box::new(verified), "zip"))
     }
 }
 

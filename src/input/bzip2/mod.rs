@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, bounded};
 
-use super::content::Reader;
+use super::content::{Reader, stray_bytes};
 use super::settings::Settings;
 use bits::Bits;
 use block::Block;
@@ -36,7 +36,7 @@ enum Outcome {
         checksum: u32,
     },
     /// The last stream ends, and then come bytes that start no other.
-    Followed,
+    StrayBytes,
     Incomplete,
     Corrupt,
 }
@@ -64,7 +64,7 @@ fn decode(piece: &Piece) -> Outcome {
         match &after[padding..] {
             [] if piece.last => {}
             [b'B', b'Z', b'h', b'1'..=b'9'] if !piece.last && piece.end.is_multiple_of(8) => {}
-            [stray, ..] if piece.last && *stray != b'B' => return Outcome::Followed,
+            [stray, ..] if piece.last && *stray != b'B' => return Outcome::StrayBytes,
             _ => return Outcome::Incomplete,
         }
     }
@@ -151,9 +151,7 @@ impl Decoder {
                 self.fault = (!followed).then(fault);
             }
             Outcome::StreamEnd { checksum } if checksum == self.stream_checksum => self.stream_checksum = 0,
-            Outcome::Followed => {
-                return Err(io::Error::new(ErrorKind::InvalidData, "other bytes follow its end"));
-            }
+            Outcome::StrayBytes => return Err(stray_bytes()),
             _ => return Err(corrupt()),
         }
         Ok(true)

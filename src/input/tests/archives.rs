@@ -391,3 +391,10 @@ fn a_member_that_was_packed_from_a_pipe_is_read() {
         assert_eq!(members_of(&[&packed]).unwrap(), ["in/-"]);
     }
 }
+
+#[test]
+fn the_last_volume_of_a_split_zip_is_named() {
+    let volume = [&b"<row/><row/></d>PK\x05\x06\x02\0"[..], &[0; 16]].concat();
+    let (.., error) = read_all(&catalog(Input::bytes("d.zip", volume), &with_threads(1))).remove(0);
+    assert!(error.unwrap().cause().contains("split zip"));
+}

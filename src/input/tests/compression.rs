@@ -138,8 +138,10 @@ proptest! {
 }
 
 #[test]
-fn stray_bytes_after_bzip2_data_are_named() {
-    let packed = [&compress(Codec::Bzip2, b"<a/>")[..], b"\n"].concat();
-    let (.., error) = read_one(&packed, &with_threads(1));
-    assert!(error.unwrap().cause().contains("other bytes follow"));
+fn stray_bytes_after_the_data_are_named() {
+    for codec in [Codec::Gzip, Codec::Bzip2, Codec::Xz] {
+        let packed = [&compress(codec, b"<a/>")[..], b"\n"].concat();
+        let (.., error) = read_one(&packed, &with_threads(1));
+        assert!(error.unwrap().cause().contains("other bytes follow"));
+    }
 }
