@@ -19,7 +19,7 @@ use crate::options::{Empty, OnError, Options, RowGroupSize, Size, pair};
 use crate::scan::Backend;
 use crate::schema::declared::Declared;
 use crate::schema::{Effect, Rules};
-use crate::select::{Plans, Request, Selection, Units};
+use crate::select::{Means, Plans, Request, Selection, Units};
 use crate::shred::ShredSettings;
 use crate::split::{Pattern, Setup, Table};
 use crate::threads::lock;
@@ -197,18 +197,11 @@ impl Job {
         // A bad record, a size limit and the check on a guessed record must each concern one record.
         let Options { record: given, on_error, max_record_size, .. } = &self.options;
         let small_units = given.is_none() || *on_error == Some(OnError::Skip) || max_record_size.is_some();
+        let means =
+            Means { decided, small_units, reaps: self.reaps() && !self.is_table, applies: Pattern::applies };
         let selection = match lock(&self.plans).entry(record.into()) {
             Entry::Occupied(known) => known.get().current().clone(),
-            Entry::Vacant(new) => new
-                .insert(Plans::new(
-                    &self.request,
-                    &expr,
-                    decided,
-                    small_units,
-                    self.reaps() && !self.is_table,
-                )?)
-                .current()
-                .clone(),
+            Entry::Vacant(new) => new.insert(Plans::new(&self.request, &expr, means)?).current().clone(),
         };
         Ok((expr, Some(selection)))
     }

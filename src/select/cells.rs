@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::batch::{self, Batch};
-use super::nearby::{Cell, Harvest};
+use super::harvest::{Cell, Harvest};
 use crate::limits::LARGEST_CHUNK;
 use crate::shred::{self, ShredSettings, Shredder, Sighting, Source};
 use crate::xml::dtd::Dtd;
@@ -59,7 +59,7 @@ impl Cells {
 
     pub fn add_text(&mut self, owner: u32, text: &[u8]) -> Parsed<()> {
         charge(&mut self.bytes, text.len())?;
-        self.shredder.push_text(None, text);
+        self.shredder.push_text(text);
         self.own_last_row(owner);
         Ok(())
     }

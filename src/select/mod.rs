@@ -7,6 +7,7 @@
 mod batch;
 mod cells;
 mod columns;
+mod harvest;
 mod nearby;
 mod pairs;
 mod path;
@@ -22,8 +23,9 @@ mod survey;
 mod xpaths;
 
 pub use batch::Batch;
-pub use nearby::{Harvest, Nearby};
-pub use plan::{Plans, Selection, Units};
+pub use harvest::Harvest;
+pub use nearby::Nearby;
+pub use plan::{Means, Plans, Selection, Units};
 pub use replay::Stretch;
 pub use request::Request;
 pub use selector::Selector;

@@ -89,26 +89,32 @@ pub struct Selection {
     failed: AtomicBool,
 }
 
+/// What the walker can do for a record path.
+#[derive(Clone, Copy)]
+pub struct Means {
+    /// Start tags decide the records.
+    pub decided: bool,
+    /// A unit must hold no more than it has to.
+    pub small_units: bool,
+    /// It will answer what is nearby.
+    pub reaps: bool,
+    /// Whether it applies a predicate on the way to a unit.
+    pub applies: fn(&Expr) -> bool,
+}
+
 /// The plans for one record path, best first.
 pub struct Plans(Vec<Arc<Selection>>);
 
 impl Plans {
-    /// `decided` says that start tags decide `record`. With `small_units`, a unit holds no more than it must.
-    /// `reaps` says that the walker will answer what is nearby.
-    pub fn new(
-        request: &Request,
-        record: &Expr,
-        decided: bool,
-        small_units: bool,
-        reaps: bool,
-    ) -> Result<Self> {
+    pub fn new(request: &Request, record: &Expr, means: Means) -> Result<Self> {
+        let Means { decided, small_units, reaps, applies } = means;
         if record.result().is_some_and(|result| result != Type::Nodes) {
             return Err(Error::usage(
                 "the record's XPath must select nodes, not give a string, number or boolean",
             ));
         }
         let alternatives = Alternative::all_of(record);
-        let plan = |way: Way| Selection::new(request, record, &alternatives, way);
+        let plan = |way: Way| Selection::new(request, record, &alternatives, way, applies);
         let depths = alternatives.iter().map(Alternative::depth);
         let deepest = if depths.clone().any(|depth| depth == 0) { 0 } else { depths.max().unwrap_or(0) };
         // From the last resort to the first choice.
@@ -121,7 +127,7 @@ impl Plans {
         for way in ways {
             let Some(next) = plan(way)? else { continue };
             if plans.is_empty() {
-                let may_spare_survey = reaps && !small_units && next.nearby.is_some() && next.needs_survey();
+                let may_spare_survey = reaps && next.nearby.is_some() && next.needs_survey();
                 hopeful = may_spare_survey.then(|| plan(way)).transpose()?.flatten();
                 holds_only_records = decided
                     || (way == Way::Depth(deepest) && alternatives.iter().all(Alternative::ends_in_a_name));
@@ -167,7 +173,13 @@ impl Plans {
 
 impl Selection {
     /// `None` if the records cannot be found that way.
-    fn new(request: &Request, record: &Expr, alternatives: &[Alternative], way: Way) -> Result<Option<Self>> {
+    fn new(
+        request: &Request,
+        record: &Expr,
+        alternatives: &[Alternative],
+        way: Way,
+        applies: fn(&Expr) -> bool,
+    ) -> Result<Option<Self>> {
         let (mut binder, mut counted) = (request.binder.clone(), Vec::new());
         let depth = match way {
             Way::Depth(depth) => depth,
@@ -203,8 +215,10 @@ impl Selection {
             && matches!((way, &routes[..]), (Way::Depth(_), [only]) if only.goes_by_position());
         let within = match way {
             Way::Records => Some(Vec::new()),
-            Way::Depth(_) => routes.iter().map(Route::within).collect(),
-            Way::Tags | Way::Listed => None,
+            Way::Depth(_) if alternatives.iter().all(|own| own.is_walked_to(depth, applies)) => {
+                routes.iter().map(Route::within).collect()
+            }
+            _ => None,
         };
         let nearby = within.filter(|_| pairs.is_empty()).and_then(|within| {
             Nearby::new(within, columns.iter().map(|column| &column.code), request.locates)

@@ -1,5 +1,6 @@
 //! Finds the records in a unit.
 
+use super::batch::Needs;
 use super::nearby::Within;
 use super::spine::Mark;
 use super::survey::Survey;
@@ -134,6 +135,12 @@ impl Alternative {
             && self.levels.last().is_none_or(|last| is_named(last) || (!last.0 && self.depth() > 1))
     }
 
+    /// Whether the walker `applies` every predicate above the units, if those are `depth` levels down.
+    pub fn is_walked_to(&self, depth: usize, applies: fn(&Expr) -> bool) -> bool {
+        let above = self.levels.iter().take(depth).rev().skip(1);
+        above.flat_map(|(_, step)| &step.predicates).all(applies)
+    }
+
     /// The path of the units, if they are `depth` levels down.
     pub fn units(&self, depth: usize) -> Path {
         Path { start: Start::Root, steps: written_out(&self.levels[..depth.min(self.depth())]) }
@@ -230,24 +237,28 @@ impl Route {
         self.rest = binder.optimise(&self.rest);
     }
 
-    /// What it asks of a unit, if names alone lead there, and the records are elements at or below it.
+    /// What it asks of a unit, if the records are elements, text or named attributes at or below it.
     pub fn within(&self) -> Option<Within> {
-        let (own, above) = self.levels.split_last()?;
-        let descends = |hop: &Hop| {
-            let is_deep = matches!(hop.axis, Axis::Descendant | Axis::DescendantOrSelf);
-            hop.axis == Axis::Child || (is_deep && !self.outermost)
+        let own = self.levels.last()?;
+        let hops = match &self.rest {
+            Code::Path(from, hops) if **from == Code::Context => &hops[..],
+            rest => (*rest == Code::Context).then_some(&[][..])?,
         };
-        let leads_to_elements = match &self.rest {
-            Code::Path(from, hops) if **from == Code::Context => {
-                hops.iter().all(descends) && hops.last()?.test.kind == Some(Kind::Element)
-            }
-            rest => *rest == Code::Context,
-        };
-        let is_by_name = above.iter().all(|level| level.hop.predicates.is_empty())
-            && (own.hop.test.local.is_some() || !own.hop.is_positional());
-        (leads_to_elements && is_by_name).then(|| Within {
-            name: own.hop.test.local.clone(),
+        let is_one_down = |hop: &Hop| matches!(hop.axis, Axis::Child | Axis::Attribute);
+        let is_deep = |hop: &Hop| matches!(hop.axis, Axis::Descendant | Axis::DescendantOrSelf);
+        let descends = hops.iter().all(|hop| is_one_down(hop) || (is_deep(hop) && !self.outermost));
+        let ends_well = hops.last().is_none_or(|Hop { test, .. }| {
+            matches!(test.kind, Some(Kind::Element | Kind::Text))
+                || (test.kind == Some(Kind::Attribute) && test.local.is_some())
+        });
+        let is_countable = own.hop.test.local.is_some() || !own.hop.is_positional();
+        (descends && ends_well && is_countable).then(|| Within {
+            test: own.hop.test.clone(),
             depth: self.levels.iter().all(|level| !level.deep).then_some(self.levels.len()),
+            is_everywhere: own.deep
+                && !self.outermost
+                && hops.iter().all(is_one_down)
+                && Needs::can_test(&own.hop.test),
             predicates: own.hop.predicates.clone(),
             path: self.rest.clone(),
         })

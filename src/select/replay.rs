@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::nearby::Harvest;
+use super::harvest::Harvest;
 use super::plan::{Records, Selection, Units};
 use super::records::{Chain, Route};
 use super::rows::{Rows, shred_record};
@@ -81,7 +81,7 @@ impl Stretch<'_> {
             self.forget_presumed();
             match selection.inferred {
                 true => rows.charge(shred(self.shredder)?)?,
-                false => self.shredder.push_text(None, b""),
+                false => self.shredder.push_text(b""),
             }
             self.shredder.starts.last_mut().into_iter().for_each(|start| *start = at as u32);
         }
@@ -244,9 +244,7 @@ impl<'p, 's> Replay<'p, 's> {
                 )?;
                 *presumed = first..shredder.rows();
             }
-            let shred = |shredder: &mut Shredder| {
-                shredder.push_element(text, record.at, harvest.outer(record.spelling), &harvest.dtd)
-            };
+            let shred = |shredder: &mut Shredder| harvest.shred(record, text, shredder);
             if !self.stretch.start_row(self.selection, self.rows, (record.at, true), shred)? {
                 // Each that is left out would have the rest of its run read again.
                 in_runs = false;
@@ -263,7 +261,9 @@ impl<'p, 's> Replay<'p, 's> {
             }
             (self.rows.count, last) = (row + 1, Some(first));
         }
-        self.stretch.xpaths.iter_mut().for_each(|xpaths| xpaths.pass(&harvest.tails, &located));
+        if let Some((xpaths, tails)) = self.stretch.xpaths.as_mut().zip(harvest.tails.as_ref()) {
+            xpaths.pass(tails, &located);
+        }
         Ok(())
     }
 

@@ -90,12 +90,11 @@ pub fn shred_record(shredder: &mut Shredder, view: View, record: Node) -> Parsed
     if let Some((written, (text, dtd))) = view.written(record) {
         return shredder.push_element(text, written.at, &written.scope, dtd);
     }
-    let (label, value) = (view.label(record), view.value(record));
-    if view.entry(record).kind == Kind::Attribute {
+    let label = view.label(record);
+    let key = (view.entry(record).kind == Kind::Attribute).then(|| {
         let namespace = (!label.namespace.is_empty()).then(|| (*label.namespace).into());
-        shredder.push_attribute(Key { attribute: true, local: (*label.local).into(), namespace }, value);
-    } else {
-        shredder.push_text(Some("text()"), value);
-    }
+        Key { attribute: true, local: (*label.local).into(), namespace }
+    });
+    shredder.push_leaf(key.as_ref(), view.value(record));
     Ok(0)
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use super::nearby::Harvest;
+use super::harvest::Harvest;
 use super::plan::Selection;
 use crate::xml::dtd::Dtd;
 use crate::xml::fault::Parsed;

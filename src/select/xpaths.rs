@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::batch::Item;
 use crate::error::Result;
 use crate::shred::Found;
 use crate::table::Strings;
@@ -199,17 +200,20 @@ impl Tails {
         self.steps.len()
     }
 
-    /// Adds occurrences of `found`. `None` unless one name as spelled means one path, all the way up.
-    pub(super) fn add(&mut self, found: Found, occurrences: impl Iterator<Item = u32>) -> Option<()> {
+    /// Adds `records`, which are alike and belong to `found`. `None` unless one name as spelled means one path, all the way up.
+    pub(super) fn add(&mut self, found: Found, records: &[Item]) -> Option<()> {
+        let attribute = if found.key().attribute { Some(found.only_name()?.qualified) } else { None };
         let lineage = std::iter::successors(Some(found), |found| found.parent());
+        let elements = lineage.filter(|found| !found.key().attribute);
         let mut levels: Vec<_> =
-            lineage.map(|found| (found, found.first_spelling().qualified(), 0)).collect();
+            elements.map(|found| (found, found.first_spelling().qualified(), 0)).collect();
         levels.pop();
         let is_clear = |&(found, name, _): &(Found, &str, _)| {
             found.has_all_siblings() && found.spellings().all(|spelt| spelt.qualified() == name)
         };
         levels.iter().all(is_clear).then_some(())?;
-        for mut occurrence in occurrences {
+        for &Item { occurrence: own, is_text, .. } in records {
+            let mut occurrence = attribute.map_or(own, |_| found.owner(own));
             for (found, _, ordinal) in &mut levels {
                 (*ordinal, occurrence) = (found.ordinal(occurrence), found.owner(occurrence));
             }
@@ -218,6 +222,8 @@ impl Tails {
                 .iter()
                 .rev()
                 .for_each(|&(_, name, ordinal)| add_step(&mut self.steps, name, ordinal.into()));
+            self.steps.extend(attribute.into_iter().flat_map(|name| ["/@", name]));
+            self.steps.extend(is_text.then_some("/text()[1]"));
             self.records.push((occurrence, start..self.steps.len()));
         }
         Some(())

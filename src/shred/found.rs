@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::paths::{Path, ROOT};
 use super::spellings::Spelling;
 use super::{Nested, Shredder, Source};
+use crate::xml::loose;
 use crate::xml::name::{Key, Name, XMLNS_NAMESPACE};
 use crate::xml::render::Renderer;
 use crate::xml::scope::Scope;
@@ -111,6 +112,12 @@ impl<'s> Found<'s> {
         std::iter::successors(self.path.last_spelling, earlier).map(move |id| self.spelling(id))
     }
 
+    /// Its name, if it has been spelled in only one way.
+    pub fn only_name(self) -> Option<Name<'s>> {
+        let name = self.first_spelling().name();
+        self.spellings().all(|spelt| spelt.name() == name).then_some(name)
+    }
+
     /// A comment or a processing instruction may divide its text.
     pub fn is_interrupted(self) -> bool {
         self.path.interrupted
@@ -142,6 +149,13 @@ impl<'s> Found<'s> {
         let (source, mut text) = (self.source(occurrence)?, Vec::with_capacity(256));
         renderer.heed(&source.dtd);
         renderer.text(&source.text, self.nested(occurrence)?.at as usize, &mut text).ok().map(|()| text)
+    }
+
+    /// Where the text of an occurrence starts, if its name is sought. An empty CDATA section leaves that unclear.
+    pub fn text_start(self, occurrence: u32) -> Option<usize> {
+        let text = &self.source(occurrence)?.text;
+        let (_, after) = loose::markup(text, self.sighting(occurrence)?.at as usize).ok()?;
+        (!text[after..].starts_with(b"<![CDATA[]]>")).then_some(after)
     }
 
     /// The text that an element was read from. It is not known for a row without children, if there are several.

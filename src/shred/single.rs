@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::paths::ROOT;
-use super::{Bounds, Node, Run, Shred, Shredder};
+use super::{Bounds, Found, Node, Run, Shred, Shredder};
 use crate::limits::LARGEST_CHUNK;
 use crate::xml::decoder::Decoder;
 use crate::xml::dtd::Dtd;
@@ -82,22 +82,26 @@ impl Shredder {
         Ok(run)
     }
 
-    /// Adds a row that has only `text`, and if it is a record, its `kind`.
-    pub fn push_text(&mut self, kind: Option<&str>, text: &[u8]) {
+    /// Adds a row that has only `text`.
+    pub fn push_text(&mut self, text: &[u8]) {
         self.paths.push(ROOT, 0, self.starts.len() as u32, text);
         self.starts.push(0);
-        let Some(kind) = kind else { return };
-        match self.kinds.last_mut() {
-            Some((last, end)) if **last == *kind => *end = self.starts.len() as u32,
-            _ => self.kinds.push((kind.into(), self.starts.len() as u32)),
-        }
     }
 
-    /// Adds a record that is an attribute.
-    pub fn push_attribute(&mut self, key: Key, value: &[u8]) {
-        self.push_text(Some(&format!("@{}", key.local)), b"");
-        let path = self.paths.child(ROOT, key, false);
-        self.paths.push(path, 0, self.starts.len() as u32 - 1, value);
+    /// Adds a record that is the attribute `key`, or else a text node.
+    pub fn push_leaf(&mut self, key: Option<&Key>, value: &[u8]) {
+        self.push_text(if key.is_some() { b"" } else { value });
+        let (end, (mark, name)) =
+            (self.starts.len() as u32, key.map_or(("", "text()"), |key| ("@", &key.local)));
+        match self.kinds.last_mut() {
+            Some((last, last_end)) if last.strip_prefix(mark) == Some(name) => *last_end = end,
+            _ => self.kinds.push(([mark, name].concat().into(), end)),
+        }
+        let Some(key) = key else { return };
+        // There is seldom more than one path, which spares looking it up.
+        let known = self.found().below().next().filter(|first| first.key() == key).map(Found::id);
+        let path = known.unwrap_or_else(|| self.paths.child(ROOT, key.clone(), false));
+        self.paths.push(path, 0, end - 1, value);
     }
 
     /// Throws away all that is not on or below one of `paths`, in any namespace. To be called before any row is added.

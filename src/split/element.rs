@@ -9,7 +9,7 @@ use super::context::{Frame, Stage};
 use super::names::Surroundings;
 use super::outline::kind_of;
 use super::passage::{Fate, Passage};
-use super::pattern::Verdict;
+use super::pattern::{Hopes, Verdict};
 use super::reap::strayed;
 use super::sift::Sifting;
 use super::walk::Walk;
@@ -117,7 +117,7 @@ impl Walk<'_, '_> {
             root_default: root_default.uri("").unwrap_or_default(),
             listed: &listed,
         };
-        let mut verdict = self.walker.setup.pattern.step(&mut parent.state, tag, around);
+        let mut verdict = self.walker.setup.pattern.step(&mut parent.state, tag, around, Hopes::None);
         let sifts = depth > 0
             && tag.scope == parent.scope
             && self.walked.log.is_none()
@@ -174,6 +174,12 @@ impl Walk<'_, '_> {
         }
         let alone = verdict.inside.is_dead() && verdict.tables.len() <= 1;
         let own = Frame::new(spelled.clone(), tag.scope.clone(), verdict.inside);
+        if !verdict.by_name
+            && self.walker.setup.reaps_everywhere()
+            && let Some(after) = self.reap_around(text, at, &own, place, !verdict.tables.is_empty())?
+        {
+            return Ok(after);
+        }
         if alone {
             let target = aim(self, verdict.tables.first().copied());
             let by_name = verdict.by_name && tag.scope == parent.scope;
@@ -190,6 +196,7 @@ impl Walk<'_, '_> {
             self.walker.tag.read(&mut self.decoder, text, at, &parent.scope)?;
         } else if !verdict.tables.is_empty() {
             if verdict.by_name
+                && !own.state.is_dead()
                 && self.walked.log.is_none()
                 && let Some(after) = self.reap_around(text, at, &own, place, true)?
             {
@@ -216,7 +223,7 @@ impl Walk<'_, '_> {
                 Some(Passage { parent, own: own.clone(), barren, fruitful: 0 });
         }
         if verdict.tables.is_empty()
-            && verdict.by_name
+            && verdict.may_be_reaped
             && let Some(after) = self.reap_around(text, at, &own, place, false)?
         {
             return Ok(after);

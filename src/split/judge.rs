@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::context::Frame;
 use super::names::Surroundings;
 use super::passage::Fate;
-use super::pattern::{Pattern, State};
+use super::pattern::{Hopes, Pattern, State};
 use crate::select::{Batch, Harvest, Nearby};
 use crate::shred::{Entry, Found, Sighting, Spelt};
 use crate::xml::decoder::Decoder;
@@ -75,10 +75,15 @@ impl Judge<'_> {
             if !self.pattern.last_names().any(|name| name.is_none_or(|name| name == local)) {
                 continue;
             }
-            let mut candidates = self.candidates(found, table.is_some())?;
+            let everywhere = self.nearby.and_then(Nearby::everywhere);
+            let mut candidates = match everywhere {
+                Some(within) if !within.admits(found)? => continue,
+                _ => self.candidates(found, table.is_some(), everywhere.is_some())?,
+            };
+            self.pattern.sift_above(found, &mut candidates);
             let first = candidates.first().and_then(|&first| found.sighting(first));
             census.first_candidate = census.first_candidate.into_iter().chain(first).min();
-            if self.pattern.sifts() && found.parent().is_some() {
+            if self.pattern.sifts() && found.parent().is_some() && everywhere.is_none() {
                 census.walked += candidates.len();
                 self.pattern.sift(found, &mut candidates)?;
             }
@@ -95,24 +100,31 @@ impl Judge<'_> {
     }
 
     /// The occurrences that their names make records. `first_is_one` says so of the first.
-    fn candidates(&mut self, found: Found, first_is_one: bool) -> Option<Vec<u32>> {
+    /// With `nested_too`, so is each that is inside one.
+    fn candidates(&mut self, found: Found, first_is_one: bool, nested_too: bool) -> Option<Vec<u32>> {
         // Whether one in another is a row as well is known only if the XPath is nothing but names.
-        let may_be_more = self.pattern.sifts() || self.nearby.is_some_and(Nearby::units_may_nest);
+        let may_be_more =
+            self.pattern.may_sift_out_holders() || self.nearby.is_some_and(Nearby::units_may_nest);
         let (mut candidates, mut end) = (Vec::new(), 0);
         for alike in found.sightings().chunk_by(|a, b| a.spelling == b.spelling) {
             let &mut Role { table, in_record, is_sure, .. } = self.role(found.spelling(alike[0].spelling));
-            let is_nested = in_record && (may_be_more || (table.is_some() && self.nearby.is_some()));
-            (is_sure && !is_nested && (table.is_some() == first_is_one || !self.tallies)).then_some(())?;
+            let is_unclear =
+                in_record && !nested_too && (may_be_more || (table.is_some() && self.nearby.is_some()));
+            (is_sure && !is_unclear && (table.is_some() == first_is_one || !self.tallies)).then_some(())?;
             let start = end;
             end += alike.len() as u32;
-            candidates.extend(table.map_or(0..0, |_| start..end));
+            candidates.extend(if table.is_some() || (in_record && nested_too) { start..end } else { 0..0 });
         }
         Some(candidates)
     }
 
     pub fn fate(&mut self, found: Found, census: &Census) -> Fate {
+        // The walk looks inside a candidate that has failed. That shows only if no other at its place passes.
+        let is_sifted_out =
+            census.records.get(&found.id()) == Some(&0) && self.pattern.may_sift_out_holders();
         match self.role(found.first_spelling()) {
-            Role { table: Some(_), .. } => Fate::Records(census.records[&found.id()]),
+            Role { table: Some(_), .. } if !is_sifted_out => Fate::Records(census.records[&found.id()]),
+            Role { table: Some(_), .. } | Role { in_record: true, .. } => Fate::Entered,
             Role { inside, .. } if inside.is_dead() => Fate::Passed,
             _ => Fate::Entered,
         }
@@ -130,6 +142,7 @@ impl Judge<'_> {
     #[cold]
     fn judge(&mut self, spelt: Spelt) {
         let Roles { parent: outside, by_spelling: roles } = &mut *self.roles;
+        let is_everywhere = self.nearby.and_then(Nearby::everywhere).is_some();
         let lineage = std::iter::successors(Some(spelt), |spelt| spelt.parent());
         let unknown: Vec<_> = lineage.take_while(|spelt| !roles.contains_key(&spelt.id)).collect();
         for spelt in unknown.into_iter().rev() {
@@ -142,8 +155,9 @@ impl Judge<'_> {
             let (mut tag, written) = (StartTag::default(), format!("<{}>", spelt.qualified()));
             let read = tag.read(&mut Decoder::trusting(Arc::default()), written.as_bytes(), 0, spelt.scope());
             let mut state = above.map_or(&outside.state, |above| &above.inside).clone();
-            let hopes = self.pattern.sifts() && above.is_some();
-            let step = |_| self.pattern.step_with(&mut state, &tag, around, hopes);
+            let sifts_last = self.pattern.sifts() && above.is_some();
+            let hopes = if sifts_last || is_everywhere { Hopes::All } else { Hopes::Above };
+            let step = |_| self.pattern.step(&mut state, &tag, around, hopes);
             let verdict = read.map(step).unwrap_or_default();
             let in_record = above.is_some_and(|above| above.table.is_some() || above.in_record);
             let is_searched = !in_record || above.is_some_and(|above| !above.inside.is_dead());

@@ -1,8 +1,22 @@
-//! Shares a limit among tables, in document order.
+//! A limit on the rows, and how tables share it in document order.
 //!
 //! A walk cannot do that alone if XPaths decide some table's rows, since those are made only after it.
 
 use super::piece::Chunk;
+
+/// How many more rows are wanted.
+#[derive(Clone, Copy)]
+pub struct Limit {
+    pub rows: usize,
+    /// If set, only this table's rows count.
+    pub table: Option<usize>,
+}
+
+impl Limit {
+    pub fn counts(self, table: usize) -> bool {
+        self.table.is_none_or(|only| only == table)
+    }
+}
 
 /// The first rows of a chunk.
 pub struct Shares {

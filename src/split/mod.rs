@@ -20,6 +20,7 @@ mod recover;
 mod select;
 mod sift;
 mod spares;
+mod tools;
 mod trail;
 mod walk;
 
@@ -30,6 +31,7 @@ pub use outline::{Outline, TOP};
 pub use pattern::Pattern;
 #[cfg(feature = "validate")]
 pub use piece::Flaw;
-pub use piece::{Chunk, File, Misfits, Part, Piece, Setup, Table, Tools};
+pub use piece::{Chunk, File, Misfits, Part, Piece, Setup, Table};
 pub use spares::Spares;
+pub use tools::Tools;
 pub use trail::Trail;

@@ -45,6 +45,10 @@ impl Setup {
         only.selection.as_ref()?.nearby.as_ref()
     }
 
+    pub(super) fn reaps_everywhere(&self) -> bool {
+        self.nearby().is_some_and(|nearby| nearby.everywhere().is_some())
+    }
+
     /// Whether every record must be reaped, each from a child of the root.
     pub fn only_reaps(&self) -> bool {
         self.selections().any(|(_, selection)| selection.only_nearby)
@@ -71,7 +75,7 @@ impl Walk<'_, '_> {
         // Whether a plan that only reaps will do must not depend on the cuts, or on what else they hold.
         let (must, may) = (self.walker.setup.only_reaps(), self.walker.patience > 0);
         let is_due = if must { depth == 1 } else { may };
-        if !(is_due && !own.state.is_dead() && self.can_reap(place, must)) {
+        if !(is_due && (is_record || !own.state.is_dead()) && self.can_reap(place, must)) {
             return Ok(None);
         }
         let doomed = self.doomed.range(at..).next().map_or(usize::MAX, |(&doomed, _)| doomed);
@@ -155,16 +159,20 @@ impl Walk<'_, '_> {
         };
         let around: Vec<_> = self.walked.end.frames.iter().map(|frame| local_of(&frame.name)).collect();
         let top = tools.skipper.found();
-        let mut harvest = Harvest::new(top, &self.decoder.dtd);
+        let mut harvest =
+            Harvest::new(top, &self.decoder.dtd, judge.nearby.is_some_and(|nearby| nearby.locates));
         let census = judge.gather(top, &around, &mut harvest)?;
         // What lies past a limit must not be tallied.
         (!tallies || harvest.records.len() < walker.limit.rows).then_some(())?;
         harvest.records.sort_by_key(|record| record.at);
         if setup.shreds(0) {
             harvest.records.truncate(walker.limit.rows);
-            if setup.tables.len() > 1 {
-                harvest.records.sort_by_cached_key(|record| judge.role(top.spelling(record.spelling)).table);
-            }
+        }
+        if setup.tables.len() > 1 {
+            harvest.records.sort_by_cached_key(|record| judge.role(top.spelling(record.spelling)).table);
+        }
+        harvest.mend_streaks();
+        if setup.shreds(0) {
             shred(&harvest, top, &mut judge, text, &mut self.decoder, &mut tools.shredders)?;
             walker.limit.rows -= harvest.records.len();
         }
@@ -197,10 +205,7 @@ fn shred(
         let shredder = &mut shredders[role.table?];
         shredder.read_from(text, &decoder.dtd);
         let entry = role.entry.get_or_insert_with(|| shredder.entry(spelt.qualified(), spelt.outer()));
-        // A record may hold others, which come before its neighbour.
-        let streak = left.len().min(1 + next.leads as usize);
-        let is_unbroken = |rows: &usize| left[rows - 1].index == next.index + rows - 1;
-        let rows = [streak].into_iter().chain((1..streak.min(8)).rev()).find(is_unbroken).unwrap_or(1);
+        let rows = 1 + next.leads as usize;
         let run = shredder.run(
             decoder,
             text,

@@ -34,7 +34,9 @@ impl Walk<'_, '_> {
         self.validate_to(usize::MAX);
         let (at, text) = (self.construct, &self.piece.text);
         let waiting = !self.piece.last && text.len() - at <= self.decoder.limits.record_size;
-        let resumed = if self.walker.setup.skip { self.resume(&fault) } else { Err(fault.clone()) };
+        // A plan that may only reap would drop a whole child of the root, so it leaves that to the next.
+        let skips = self.walker.setup.skip && !self.walker.setup.only_reaps();
+        let resumed = if skips { self.resume(&fault) } else { Err(fault.clone()) };
         match resumed {
             Ok((fault, after)) => {
                 self.flaw(fault, Some(at..after));

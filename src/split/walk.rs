@@ -8,12 +8,14 @@ use bytes::Bytes;
 
 use super::context::{Context, Frame, Stage};
 use super::element::Shortcut;
+use super::limit::Limit;
 use super::outline::{Outline, TOP, UNREPORTED, kind_of};
 use super::passage::Passage;
 use super::pattern::State;
-use super::piece::{Flaw, Piece, Setup, Tools};
+use super::piece::{Flaw, Piece, Setup};
 use super::reap::Reaping;
 use super::sift::Sifting;
+use super::tools::Tools;
 use crate::error::Error;
 use crate::limits::{FREE_INPUT_EXPANSION, FREE_RECORD_EXPANSION, LARGEST_CHUNK};
 use crate::position::Extent;
@@ -61,20 +63,6 @@ pub struct Walked {
     pub opened: Vec<Vec<Siblings>>,
     /// What was passed, if a selection is still to replay it.
     pub log: Option<Vec<Event>>,
-}
-
-/// How many more rows are wanted.
-#[derive(Clone, Copy)]
-pub struct Limit {
-    pub rows: usize,
-    /// If set, only this table's rows count.
-    pub table: Option<usize>,
-}
-
-impl Limit {
-    pub fn counts(self, table: usize) -> bool {
-        self.table.is_none_or(|only| only == table)
-    }
 }
 
 /// What the walks of one task share.

@@ -17,6 +17,7 @@ WORDS = ["1", "2", "3", "2.5", "-1", "x", "é y", " 2 ", "a&amp;b"]
 AXES = ["", "", "", "", "descendant::", "descendant-or-self::", "self::", "parent::"]
 AXES += ["ancestor::", "ancestor-or-self::", "following-sibling::", "preceding-sibling::"]
 AXES += ["following::", "preceding::"]
+SIFTED = ["r[@k]/a", "/d/r[@k>1]/*", "/d/r[not(@m)]/a[@k]/b", "//a[@m]/b", "/d/*/b[@k]/*", "/d[@k]/r/a"]
 
 
 class Generator(random.Random):
@@ -200,8 +201,8 @@ class Local(Generator):
 
     def nodes(self, depth):
         if self.random() < 0.3:
-            return self.choice([".", "@k", "@p:k", "text()", "../@m", "/d/@k", "/d/a/b"])
-        return self.elements_at(depth) + self.choice(["", "", "/@k", "//@m", "/text()", "/.."])
+            return self.choice([".", "@k", "@p:k", "@*", ".//@*", "text()", "../@m", "/d/@k", "/d/a/b"])
+        return self.elements_at(depth) + self.choice(["", "", "/@k", "//@m", "/@*", "/text()", "/.."])
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -211,16 +212,19 @@ def test_columns_give_what_trees_give(seed, tmp_path):
     children = "".join(generator.element(1, generator.choice(["a", "r", "r"])) for _ in range(12))
     xml = generator.element(0, "d").replace(">", f">{children}", 1)
     (tmp_path / "in.xml").write_text(f'<!DOCTYPE d [<!ENTITY word "w<c>2</c>">]>{xml}', encoding="utf-8")
-    record = generator.choice(["r", "/d/r", "//a", "b", "a/b", "/d/r/*", "/d/r/b", "a/*"])
+    record = generator.choice(["r", "/d/r", "//a", "b", "a/b", "/d/r/*", "/d/r/b", "a/*", *SIFTED])
+    record = generator.choice([record] * 5 + ["/d//*", "/d/r//b", "//*[@k]", "//p:a"])
     record += generator.choice(["", "", f"[{generator.boolean(1)}]", f"[{generator.predicate(0)}]"])
-    record += generator.choice(["", "", "", f"/{generator.step(1, [''])}", "//c"])
+    record += generator.choice(["", "", "", f"/{generator.step(1, [''])}", "//c", "/@k", "/text()", "/@p:k"])
     record += generator.choice(["", "", "", "", f"|c[{generator.boolean(1)}]", "|/d/a", "|/d/r/c[@k]"])
     flag = generator.choice(["--column", "--add"])
     makers = [generator.string, generator.number, generator.boolean, generator.nodes, generator.nodes]
     arguments = ["-r", record, "-n", "p=p", "--allow-empty", "--overwrite", "-o", "out.parquet"]
-    arguments += [f"{flag}=x{index}={generator.choice(makers)(1)}" for index in range(1 + seed % 2)]
+    for index in range(1 + seed % 2):
+        generator.variables = ["x0"] * index + ["k"] * (flag == "--add")
+        arguments += [f"{flag}=x{index}={generator.choice(makers)(1 + (seed % 6 == 1))}"]
     arguments += [f"{flag}=y={generator.choice(['count($x0)', '$x0', '$x0=@k'])}"] * (seed % 5 == 0)
-    arguments += ["--with", "xpath"] * (seed % 7 == 0)
+    arguments += ["--with", "xpath,offset"] * (seed % 7 < 2) + ["--on-error", "skip"] * (seed % 11 == 0)
     if flag == "--add" and seed % 4 == 0:
         key, value = generator.choice(makers)(0), generator.choice(["position()", "last()", "text()", "a[1]"])
         arguments += [generator.choice(["--map", "--pivot"]), f"{generator.choice(NAMES)}={key},{value}"]
@@ -239,3 +243,22 @@ def test_columns_give_what_trees_give(seed, tmp_path):
     expected = outcome(f"{flag}=z=lang('en')")
     for size in (1 << 20, generator.randint(8, 300)):
         assert outcome("--chunk-size", str(size)) == expected, (size, arguments)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_predicates_above_the_record(seed, tmp_path):
+    generator = Generator(seed)
+    xml = "".join(generator.element(1, generator.choice(["a", "r", "r"])) for _ in range(30))
+    xml = generator.element(0, "d").replace(">", f">{xml}", 1).replace("&word;", "w")
+    record = generator.choice([path for path in SIFTED if path.startswith("/")])
+    record += generator.choice(["", "", "[@m]", "[1]"])
+    (tmp_path / "in.xml").write_text(xml, encoding="utf-8")
+    notes = set()
+    for size in (1 << 20, generator.randint(8, 300), 1):
+        command = [BINARY, "convert", "in.xml", "-r", record, "-o", "out.parquet", "--overwrite"]
+        command += ["--allow-empty", "--chunk-size", str(size)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+        found = [row["u"] for row in pq.read_table(tmp_path / "out.parquet").to_pylist()]
+        assert found == [node.get("u") for node in etree.fromstring(xml).xpath(record)], command
+        notes.add(next(line for line in done.stderr.splitlines() if "left out" in line))
+    assert len(notes) == 1, record

@@ -5,14 +5,15 @@
 
 mod items;
 mod needs;
+mod predicates;
 mod scalars;
 mod steps;
 
 use std::borrow::Cow;
 use std::iter::repeat_n;
 
-pub use items::Item;
 use items::Sets;
+pub use items::{Item, passes};
 pub use needs::Needs;
 
 use crate::shred::Found;
@@ -24,7 +25,8 @@ pub struct Batch<'s> {
     top: Found<'s>,
     /// The local names of the elements that are open around the shredder's rows.
     around: &'s [&'s str],
-    /// Those that were evaluated last.
+    /// Those that were evaluated last, and their columns.
+    rows: Vec<Item>,
     columns: Vec<Values<'s>>,
     /// About the bytes that the shredder holds.
     budget: usize,
@@ -48,17 +50,23 @@ pub enum Cell<'s> {
 struct Foci<'f> {
     items: &'f [Item],
     places: &'f [(u32, u32)],
+    /// For each, the row whose columns it reads. If it is empty, they are the rows or read none.
+    rows: &'f [u32],
 }
 
 impl<'f> Foci<'f> {
     fn on(items: &'f [Item]) -> Self {
-        Self { items, places: &[] }
+        Self { items, places: &[], rows: &[] }
+    }
+
+    fn rows(self) -> impl Iterator<Item = usize> {
+        (0..self.items.len()).map(move |at| self.rows.get(at).map_or(at, |&row| row as usize))
     }
 }
 
 impl<'s> Batch<'s> {
     pub fn new(top: Found<'s>, around: &'s [&'s str]) -> Self {
-        Self { top, around, columns: Vec::new(), budget: top.weight() + 4096 }
+        Self { top, around, rows: Vec::new(), columns: Vec::new(), budget: top.weight() + 4096 }
     }
 
     /// Whether a list of so many `nodes`, or work to match, is in proportion to the input.
@@ -79,7 +87,7 @@ impl<'s> Batch<'s> {
             true => found.has_all_siblings().then(|| Sets::by_parent(found, units))?,
             false => Sets::each(units),
         };
-        let kept = self.filter(units, predicates, false)?.items;
+        let kept = self.filter(units, predicates, false, Foci::on(&[]))?.items;
         if *path == Code::Context {
             return Some(kept);
         }
@@ -98,11 +106,12 @@ impl<'s> Batch<'s> {
         let lists = Sets::by_parent(list, Item::all(list));
         let places: Vec<_> =
             lists.iter().flat_map(|own| (1..).zip(repeat_n(own.len() as u32, own.len()))).collect();
-        self.evaluate_at(Foci { items: &lists.items, places: &places }, columns.iter().map(Some))
+        self.evaluate_at(Foci { places: &places, ..Foci::on(&lists.items) }, columns.iter().map(Some))
     }
 
     fn evaluate_at(&mut self, rows: Foci, columns: impl Iterator<Item = Option<&'s Code>>) -> Option<()> {
         self.columns.clear();
+        self.rows = rows.items.to_vec();
         for code in columns {
             let values = match code {
                 None => Values::Scalars(Vec::new()),

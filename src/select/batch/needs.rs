@@ -22,6 +22,10 @@ impl Needs {
         needs.other(code).is_some() && !needs.climbs
     }
 
+    pub fn can_test(test: &Test) -> bool {
+        matches!(test.space, Space::Any | Space::Plain | Space::Uri(_) | Space::Spelt(_))
+    }
+
     /// Takes in the next column; `None` if a batch cannot evaluate it.
     pub fn column(&mut self, code: &Code) -> Option<()> {
         let depth = self.visit(code, 0)?;
@@ -31,11 +35,11 @@ impl Needs {
 
     /// Takes in an expression that is evaluated for other nodes than the rows.
     pub fn other(&mut self, code: &Code) -> Option<()> {
-        self.predicates(std::slice::from_ref(code), 0)
+        (!code.reads_columns()).then(|| self.visit(code, 0))?.map(drop)
     }
 
     fn predicates(&mut self, all: &[Code], depth: isize) -> Option<()> {
-        all.iter().try_for_each(|code| self.visit(code, depth).filter(|_| !code.reads_columns()).map(drop))
+        all.iter().try_for_each(|code| self.visit(code, depth).map(drop))
     }
 
     /// Gives the least depth of the nodes that `code` selects from one at `depth`.
@@ -45,7 +49,7 @@ impl Needs {
         match code {
             Code::Root | Code::Memo(_) | Code::Lookup(_) | Code::Call(Function::Lang, _) => return None,
             Code::Call(Function::Name | Function::LocalName | Function::NamespaceUri, _) => self.seek(None),
-            Code::Column(index @ 1.., _) => depth = self.columns[index - 1],
+            Code::Column(index, _) => depth = index.checked_sub(1).map_or(0, |index| self.columns[index]),
             Code::Filter(_, predicates) => self.predicates(predicates, depth)?,
             Code::Path(_, hops) => {
                 for (at, hop) in hops.iter().enumerate() {
@@ -60,8 +64,8 @@ impl Needs {
 
     fn hop(&mut self, hop: &Hop, next: Option<&Hop>, depth: isize) -> Option<isize> {
         use Axis::*;
-        let Test { kind, local, space } = &hop.test;
-        matches!(space, Space::Any | Space::Plain | Space::Uri(_) | Space::Spelt(_)).then_some(())?;
+        let Test { kind, local, .. } = &hop.test;
+        Self::can_test(&hop.test).then_some(())?;
         // Only elements have children and attributes, so the `node()` of `//` may leave out the rest.
         let leads_down =
             hop.predicates.is_empty() && next.is_some_and(|next| matches!(next.axis, Child | Attribute));
@@ -73,8 +77,7 @@ impl Needs {
             }
             (_, Some(Kind::Element)) => self.seek(local.as_deref()),
             (DescendantOrSelf, None) if leads_down => self.seek(None),
-            (Attribute, Some(Kind::Attribute)) if local.is_some() => {}
-            (Child, Some(Kind::Text)) | (Parent | Itself, None) => {}
+            (Attribute, Some(Kind::Attribute)) | (Child, Some(Kind::Text)) | (Parent | Itself, None) => {}
             _ => return None,
         }
         self.climbs |= depth < 1 && matches!(hop.axis, Parent | FollowingSibling | PrecedingSibling);

@@ -69,17 +69,16 @@ impl<'s> Batch<'s> {
     pub(super) fn scalars<T: Scalar<'s>>(&self, code: &'s Code, foci: Foci) -> Option<Vec<T>> {
         let count = foci.items.len();
         Some(match code {
+            _ if code.result() == Type::Nodes && T::IS_BOOLEAN => {
+                booleans(self.nodes_in_any_order(code, foci)?.spans.iter().map(|span| !span.is_empty()))
+            }
             _ if code.result() == Type::Nodes => {
-                let sets = self.nodes(code, foci)?;
-                match T::IS_BOOLEAN {
-                    true => booleans(sets.spans.iter().map(|span| !span.is_empty())),
-                    false => self.string_values(sets.iter().map(|set| set.first().copied()))?,
-                }
+                self.string_values(self.nodes(code, foci)?.iter().map(|set| set.first().copied()))?
             }
             Code::String(text) => vec![T::of(Value::String((**text).into())); count],
             Code::Number(number) => vec![T::of(Value::Number(*number)); count],
             Code::Column(index, _) if let Values::Scalars(values) = &self.columns[index - 1] => {
-                values.iter().cloned().map(T::of).collect()
+                foci.rows().map(|row| T::of(values[row].clone())).collect()
             }
             Code::And(parts) | Code::Or(parts) => {
                 let is_and = matches!(code, Code::And(_));
@@ -107,9 +106,11 @@ impl<'s> Batch<'s> {
         Some(match function {
             Function::Position => numbers(places.map(|(position, _)| position.into())),
             Function::Last => numbers(places.map(|(_, size)| size.into())),
-            Function::Count => numbers(nodes()?.spans.iter().map(|span| span.len() as f64)),
+            Function::Count => numbers(
+                self.nodes_in_any_order(&arguments[0], foci)?.spans.iter().map(|span| span.len() as f64),
+            ),
             Function::Sum => {
-                let Side { values, spans } = self.side::<f64>(&arguments[0], foci)?;
+                let Side { values, spans } = self.values_of::<f64>(nodes()?)?;
                 let mut last = (0..0, 0.0);
                 numbers(spans.into_iter().map(|span| {
                     if span != last.0 {
@@ -144,7 +145,9 @@ impl<'s> Batch<'s> {
     fn names<T: Scalar<'s>>(&self, sets: &Sets, part: fn(Name) -> &str) -> Option<Vec<T>> {
         let name = |set: &[Item]| {
             let Some(&item) = set.first().filter(|item| !item.is_text) else { return Some("") };
-            Some(part(self.top.spelling(self.found(item).sighting(item.occurrence)?.spelling).name()))
+            let found = self.found(item);
+            let sighted = found.sighting(item.occurrence).map(|own| found.spelling(own.spelling).name());
+            sighted.or_else(|| found.only_name()).map(part)
         };
         sets.iter().map(|set| Some(T::of(Value::String(name(set)?.as_bytes().into())))).collect()
     }
@@ -168,12 +171,15 @@ impl<'s> Batch<'s> {
         Some(values)
     }
 
+    fn values_of<T: Scalar<'s>>(&self, Sets { items, spans }: Sets) -> Option<Side<T>> {
+        Some(Side { values: self.string_values(items.into_iter().map(Some))?, spans })
+    }
+
     fn side<T: Scalar<'s>>(&self, code: &'s Code, foci: Foci) -> Option<Side<T>> {
         let count = foci.items.len();
         Some(match code {
             _ if code.result() == Type::Nodes && !T::IS_BOOLEAN => {
-                let Sets { items, spans } = self.nodes(code, foci)?;
-                Side { values: self.string_values(items.into_iter().map(Some))?, spans }
+                self.values_of(self.nodes_in_any_order(code, foci)?)?
             }
             Code::String(_) | Code::Number(_) => {
                 let values = self.scalars(code, Foci::on(&foci.items[..count.min(1)]))?;

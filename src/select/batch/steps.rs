@@ -1,13 +1,13 @@
-//! Node-sets: steps along the axes, and their predicates.
+//! Node-sets: steps along the axes.
 
 use std::ops::Range;
 
 use super::items::{Item, Sets, part, passes};
 use super::{Batch, Foci, Values};
 use crate::shred::Found;
+use crate::xpath::Axis;
 use crate::xpath::code::{Code, Hop, Test};
 use crate::xpath::tree::Kind;
-use crate::xpath::{Axis, Function, Type};
 
 /// A path that a downward step selects, or passes through.
 struct Stop<'s> {
@@ -19,19 +19,38 @@ struct Stop<'s> {
     occurrences: Range<u32>,
 }
 
+/// How the nodes of a set must stand.
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    Document,
+    /// This spares sorting. It also suits the attributes of one element, whose order the columns do not tell.
+    Any,
+}
+
 impl<'s> Batch<'s> {
     pub(super) fn nodes(&self, code: &'s Code, foci: Foci) -> Option<Sets> {
+        self.nodes_in(Order::Document, code, foci)
+    }
+
+    pub(super) fn nodes_in_any_order(&self, code: &'s Code, foci: Foci) -> Option<Sets> {
+        self.nodes_in(Order::Any, code, foci)
+    }
+
+    fn nodes_in(&self, order: Order, code: &'s Code, foci: Foci) -> Option<Sets> {
         match code {
-            // No predicate has a variable, so the record is the context node wherever it is named.
-            Code::Context | Code::Column(0, _) => Some(Sets::each(foci.items.to_vec())),
-            Code::Column(index, _) if let Values::Nodes(sets) = &self.columns[index - 1] => {
-                Some(sets.clone())
+            Code::Context => Some(Sets::each(foci.items.to_vec())),
+            Code::Column(0, _) => Some(Sets::each(foci.rows().map(|row| self.rows[row]).collect())),
+            Code::Column(index, _) if let Values::Nodes(Sets { items, spans }) = &self.columns[index - 1] => {
+                Some(Sets {
+                    items: items.clone(),
+                    spans: foci.rows().map(|row| spans[row].clone()).collect(),
+                })
             }
             Code::Path(from, hops) if **from == Code::Context => {
-                self.follow(self.hop(foci.items, &hops[0])?, &hops[1..])
+                self.follow(self.hop(foci, &hops[0], order)?, &hops[1..], order, foci)
             }
-            Code::Path(from, hops) => self.follow(self.nodes(from, foci)?, hops),
-            Code::Filter(from, predicates) => self.filter(self.nodes(from, foci)?, predicates, false),
+            Code::Path(from, hops) => self.follow(self.nodes(from, foci)?, hops, order, foci),
+            Code::Filter(from, predicates) => self.filter(self.nodes(from, foci)?, predicates, false, foci),
             Code::Union(parts) => {
                 let parts: Vec<_> = parts.iter().map(|part| self.nodes(part, foci)).collect::<Option<_>>()?;
                 let mut all = Sets::with_room(foci.items.len());
@@ -46,12 +65,30 @@ impl<'s> Batch<'s> {
         }
     }
 
-    fn follow(&self, from: Sets, hops: &'s [Hop]) -> Option<Sets> {
-        hops.iter().try_fold(from, |from, hop| self.join(&from.spans, self.hop(&from.items, hop)?))
+    /// `from` has a set for each of `foci`.
+    fn follow(&self, from: Sets, hops: &'s [Hop], order: Order, foci: Foci) -> Option<Sets> {
+        hops.iter().try_fold(from, |from, hop| {
+            let reads_columns = hop.predicates.iter().any(Code::reads_columns);
+            let (from, rows) = if reads_columns { self.apart(&from, foci)? } else { (from, Vec::new()) };
+            let sets = self.hop(Foci { rows: &rows, ..Foci::on(&from.items) }, hop, order)?;
+            // On other axes, only sorting shows which nodes were reached twice.
+            let are_distinct = matches!(hop.axis, Axis::Child | Axis::Attribute | Axis::Itself);
+            self.join(&from.spans, sets, if are_distinct { order } else { Order::Document })
+        })
+    }
+
+    /// Makes a set of the items from `first` on, of which none may repeat unless they are sorted.
+    #[inline]
+    fn close(&self, sets: &mut Sets, first: usize, order: Order) -> Option<()> {
+        if order == Order::Document {
+            return self.close_in_order(sets, first);
+        }
+        sets.close(first);
+        Some(())
     }
 
     /// For each of `spans`, the union of those of `sets` that it covers.
-    fn join(&self, spans: &[Range<u32>], sets: Sets) -> Option<Sets> {
+    fn join(&self, spans: &[Range<u32>], sets: Sets, order: Order) -> Option<Sets> {
         if spans.iter().all(|span| span.len() <= 1) {
             let only = |span| part(&sets.spans, span).first().cloned().unwrap_or_default();
             return Some(Sets { spans: spans.iter().map(only).collect(), ..sets });
@@ -67,22 +104,23 @@ impl<'s> Batch<'s> {
                 all.items.extend(part(&sets.items, own));
                 self.affords(all.items.len())?;
             }
-            self.close_in_order(&mut all, first)?;
+            self.close(&mut all, first, order)?;
         }
         Some(all)
     }
 
-    /// A set for each of `from`.
-    fn hop(&self, from: &[Item], Hop { axis, test, predicates, .. }: &'s Hop) -> Option<Sets> {
+    /// A set for each of `foci`.
+    fn hop(&self, foci: Foci, hop: &'s Hop, order: Order) -> Option<Sets> {
+        let (Hop { axis, test, predicates, .. }, from) = (hop, foci.items);
         let sets = match axis {
             Axis::Parent => self.passing(self.parents(from)?, test),
             Axis::Ancestor | Axis::AncestorOrSelf => self.ancestors(from, *axis, test),
             Axis::Itself => self.passing(Sets::each(from.to_vec()), test),
             Axis::FollowingSibling | Axis::PrecedingSibling => self.siblings(from, *axis, test),
             _ if test.kind == Some(Kind::Text) => self.text_nodes(from),
-            _ => self.down(from, *axis, test),
+            _ => self.down(from, *axis, test, if hop.is_positional() { Order::Document } else { order }),
         };
-        self.filter(sets?, predicates, axis.is_reverse())
+        self.filter(sets?, predicates, axis.is_reverse(), foci)
     }
 
     /// Neighbours share the set of their parent, so that what follows is done once for them all.
@@ -137,7 +175,8 @@ impl<'s> Batch<'s> {
     /// Each set is cut out of a list that all children of one parent share.
     fn siblings(&self, from: &[Item], axis: Axis, test: &Test) -> Option<Sets> {
         let parents = self.parents(from)?;
-        let mut sets = self.join(&parents.spans, self.down(&parents.items, Axis::Child, test)?)?;
+        let children = self.down(&parents.items, Axis::Child, test, Order::Document)?;
+        let mut sets = self.join(&parents.spans, children, Order::Document)?;
         for (&item, span) in from.iter().zip(&mut sets.spans) {
             (!item.is_text && !self.found(item).key().attribute).then_some(())?;
             let mut is_sure = true;
@@ -169,7 +208,7 @@ impl<'s> Batch<'s> {
         Some(sets)
     }
 
-    fn down(&self, from: &[Item], axis: Axis, test: &Test) -> Option<Sets> {
+    fn down(&self, from: &[Item], axis: Axis, test: &Test, order: Order) -> Option<Sets> {
         let (mut sets, mut work) = (Sets::with_room(from.len()), 0);
         let mut known = foldhash::HashMap::default();
         for alike in from.chunk_by(|&a, &b| a.is_like(b)) {
@@ -188,7 +227,8 @@ impl<'s> Batch<'s> {
                 }
                 continue;
             }
-            let is_one_path = stops.iter().filter(|stop| stop.is_selected).count() <= 1;
+            let selected = stops.iter().filter(|stop| stop.is_selected).count();
+            sets.items.reserve(alike.len() * selected.min(8));
             for item in alike {
                 let first = sets.items.len();
                 stops[0].occurrences = item.occurrence..item.occurrence + 1;
@@ -198,74 +238,16 @@ impl<'s> Batch<'s> {
                     let own = found.owned_by(&stops[parent].occurrences, occurrences.end);
                     work += own.len();
                     if is_selected {
-                        sets.items.extend(own.clone().map(|occurrence| Item::new(found, occurrence)));
+                        own.clone().for_each(|occurrence| sets.items.push(Item::new(found, occurrence)));
                     }
                     stops[at].occurrences = own;
                 }
-                if is_one_path {
-                    sets.close(first)
-                } else {
-                    self.close_in_order(&mut sets, first)?
-                }
+                self.close(&mut sets, first, if selected <= 1 { Order::Any } else { order })?;
                 self.affords(work)?;
             }
         }
         Some(sets)
     }
-
-    /// Positions count from the last item of each set if `reverse`.
-    pub(super) fn filter(&self, mut sets: Sets, predicates: &'s [Code], reverse: bool) -> Option<Sets> {
-        for predicate in predicates {
-            match predicate {
-                Code::Number(position) if position.fract() == 0.0 => {
-                    sets = pick(&sets, reverse, (*position as usize).wrapping_sub(1));
-                }
-                Code::Call(Function::Last, _) => sets = pick(&sets, !reverse, 0),
-                _ if predicate.is_positional() => sets = self.by_position(&sets, predicate, reverse)?,
-                _ => sets.retain(&self.scalars(predicate, Foci::on(&sets.items))?),
-            }
-        }
-        Some(sets)
-    }
-
-    fn by_position(&self, sets: &Sets, predicate: &'s Code, reverse: bool) -> Option<Sets> {
-        self.affords(sets.iter().map(<[Item]>::len).sum::<usize>())?;
-        let (mut apart, mut places) = (Sets::with_room(sets.spans.len()), Vec::new());
-        for set in sets.iter() {
-            let (first, size) = (apart.items.len(), set.len() as u32);
-            apart.items.extend(set);
-            apart.close(first);
-            places.extend((0..size).map(|at| (if reverse { size - at } else { at + 1 }, size)));
-        }
-        let foci = Foci { items: &apart.items, places: &places };
-        let keeps = match predicate.result() {
-            Type::Number => {
-                let wanted = self.scalars::<f64>(predicate, foci)?.into_iter().zip(&places);
-                wanted.map(|(wanted, &(position, _))| wanted == f64::from(position)).collect()
-            }
-            _ => self.scalars(predicate, foci)?,
-        };
-        apart.retain(&keeps);
-        Some(apart)
-    }
-}
-
-/// The item at `index` of each set, counted `from_the_end` or not.
-fn pick(sets: &Sets, from_the_end: bool, index: usize) -> Sets {
-    let mut picked = Sets::with_room(sets.spans.len());
-    for set in sets.iter() {
-        let item = if from_the_end { set.iter().nth_back(index) } else { set.get(index) };
-        match item {
-            Some(_)
-                if picked.items.last() == item
-                    && picked.spans.last().is_some_and(|last| !last.is_empty()) =>
-            {
-                picked.repeat_last();
-            }
-            _ => picked.push(item.copied()),
-        }
-    }
-    picked
 }
 
 /// The paths that a step from `from` selects, with those on the way, each after its parent.

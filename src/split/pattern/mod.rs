@@ -1,13 +1,16 @@
 //! Record paths that can be decided on start tags alone, as an automaton that steps down the open elements.
 
+mod sieve;
+
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+pub use sieve::Sieve;
+
 use super::condition::Condition;
 use super::names::{Prefixes, Surroundings};
 use crate::select::Units;
-use crate::shred::Found;
 use crate::xml::tag::StartTag;
 use crate::xpath::{self, Axis, Expr, NameTest, NodeTest, Path, Prefix, Start};
 
@@ -18,6 +21,8 @@ pub struct Pattern {
     steps: Vec<Step>,
     /// The tables whose units are listed by a survey.
     listing: Vec<usize>,
+    /// It matches the records themselves, so what it does not match is reported as left out.
+    finds_records: bool,
 }
 
 #[derive(Debug)]
@@ -56,15 +61,20 @@ pub struct State {
     /// Children counted by step and predicate. A count stops at the position wanted, so that
     /// states become equal again and chunks can be guessed.
     counts: Vec<((u32, u32), u64)>,
+    /// Nothing inside is a record, as it or an ancestor has failed a predicate of [`Pattern::sift_above`].
+    /// The steps are still followed, so that the same is tallied as when that finds it out.
+    #[serde(default)]
+    is_refused: bool,
 }
 
-/// A last step whose predicates can be tested after the element has been shredded.
-#[derive(Clone, Copy, Debug)]
-pub struct Sieve {
-    step: usize,
-    pub table: usize,
-    /// It may match inside the element too.
-    pub descendant: bool,
+/// Which predicates are taken to hold, as they are tested later.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Hopes {
+    None,
+    /// Those of [`Pattern::sift_above`].
+    Above,
+    /// The last step's too.
+    All,
 }
 
 /// What a start tag means.
@@ -77,6 +87,8 @@ pub struct Verdict {
     pub inside: State,
     /// The same name, in the same scope and state, would get the same verdict.
     pub by_name: bool,
+    /// It would, but for what [`Pattern::sift_above`] tests.
+    pub may_be_reaped: bool,
     pub sieve: Option<Sieve>,
 }
 
@@ -93,9 +105,15 @@ impl Pattern {
         Self::default().add_expr(0, record).is_some()
     }
 
+    /// Whether the walker applies `predicate` on the way to a unit.
+    pub fn applies(predicate: &Expr) -> bool {
+        Condition::new(predicate).is_some()
+    }
+
     /// Adds what the walker is to find for `table`. `record` is used only for [`Units::Records`].
     pub fn add(&mut self, table: usize, record: &Expr, units: &Units, prefixes: &Prefixes) {
         let first = self.steps.len();
+        self.finds_records = matches!(units, Units::Records);
         match units {
             Units::Records => _ = self.add_expr(table, record),
             Units::Paths(paths) | Units::Tags(paths) => {
@@ -167,45 +185,45 @@ impl Pattern {
     /// The state outside a document's root.
     pub fn start(&self) -> State {
         let active = (0..self.steps.len() as u32).filter(|&index| self.steps[index as usize].first).collect();
-        State { active, counts: Vec::new() }
+        State { active, ..State::default() }
     }
 
-    pub fn step(&self, parent: &mut State, tag: &StartTag, around: Surroundings) -> Verdict {
-        self.step_with(parent, tag, around, false)
-    }
-
-    /// With `hopes`, the predicates of [`Self::sift`] are taken to hold.
-    #[inline]
-    pub fn step_with(
-        &self,
-        parent: &mut State,
-        tag: &StartTag,
-        around: Surroundings,
-        hopes: bool,
-    ) -> Verdict {
-        let mut verdict = Verdict { by_name: true, ..Verdict::default() };
+    pub fn step(&self, parent: &mut State, tag: &StartTag, around: Surroundings, hopes: Hopes) -> Verdict {
+        let mut verdict = Verdict { by_name: true, may_be_reaped: true, ..Verdict::default() };
         for index in parent.active.clone() {
             let step = &self.steps[index as usize];
             verdict.inside.active.extend(step.descendant.then_some(index));
             if !step.test.matches_element(tag.name(), around, &step.prefixes) {
                 continue;
             }
-            verdict.is_candidate |= step.last.is_some();
-            let predicates = if hopes && step.last.is_some() { &[][..] } else { &step.predicates };
-            let holds = predicates.iter().zip(0..).all(|(predicate, number)| match predicate {
-                Predicate::Condition(condition) => {
-                    verdict.by_name &= !condition.reads_attributes();
-                    condition.holds(tag, around, &step.prefixes)
-                }
-                Predicate::Position(wanted) => {
-                    let count = parent.count((index, number));
-                    let pending = *count < *wanted;
-                    verdict.by_name &= !pending;
-                    *count += u64::from(pending);
-                    pending && count == wanted
-                }
-            });
+            verdict.is_candidate |= step.last.is_some() && !parent.is_refused;
+            let is_sifted = self.is_sifted_above(index as usize);
+            let is_hoped =
+                if step.last.is_some() { hopes == Hopes::All } else { is_sifted && hopes >= Hopes::Above };
+            let (mut by_name, predicates) = (true, if is_hoped { &[][..] } else { &step.predicates });
+            let holds = !parent.is_refused
+                && predicates.iter().zip(0..).all(|(predicate, number)| match predicate {
+                    Predicate::Condition(condition) => {
+                        by_name &= !condition.reads_attributes();
+                        condition.holds(tag, around, &step.prefixes)
+                    }
+                    Predicate::Position(wanted) => {
+                        let count = parent.count((index, number));
+                        let pending = *count < *wanted;
+                        by_name &= !pending;
+                        *count += u64::from(pending);
+                        pending && count == wanted
+                    }
+                });
+            verdict.by_name &= by_name;
+            verdict.may_be_reaped &= by_name || is_sifted;
             match &step.last {
+                None if !holds
+                    && (parent.is_refused || (is_sifted && self.finds_records && !self.descends())) =>
+                {
+                    verdict.inside.active.push(index + 1);
+                    verdict.inside.is_refused = true;
+                }
                 _ if !holds => {}
                 None => verdict
                     .inside
@@ -224,51 +242,9 @@ impl Pattern {
         verdict
     }
 
-    /// The step that decides an element of this name in `parent`, if nothing but the element's
-    /// unprefixed attributes bears on the verdict and on what may match inside it.
-    pub fn sieve(&self, parent: &State, tag: &StartTag, around: Surroundings) -> Option<Sieve> {
-        let &[index] = &parent.active[..] else { return None };
-        let step = &self.steps[index as usize];
-        let plain = |predicate: &Predicate| matches!(predicate, Predicate::Condition(condition) if condition.is_plain());
-        let sifts = !step.predicates.is_empty() && step.predicates.iter().all(plain);
-        let sieve =
-            Sieve { step: index as usize, table: step.last.as_ref()?.table, descendant: step.descendant };
-        (sifts && step.test.matches_element(tag.name(), around, &step.prefixes)).then_some(sieve)
-    }
-
-    /// Whether an element passes, given the value of each of its unprefixed attributes.
-    pub fn passes<'v>(&self, sieve: Sieve, attribute: &impl Fn(&str) -> Option<&'v [u8]>) -> bool {
-        let holds = |predicate: &Predicate| matches!(predicate, Predicate::Condition(condition) if condition.holds_plainly(attribute));
-        self.steps[sieve.step].predicates.iter().all(holds)
-    }
-
-    /// Whether there is one alternative, whose last step has predicates, and [`Self::sift`] can test them.
-    pub fn sifts(&self) -> bool {
-        let is_plain = |predicate: &Predicate| match predicate {
-            Predicate::Position(_) => self.last_names().all(|name| name.is_some()),
-            Predicate::Condition(condition) => condition.is_plain(),
-        };
-        let predicates = self.steps.last().map_or(&[][..], |step| &step.predicates);
-        self.last_names().count() == 1 && !predicates.is_empty() && predicates.iter().all(is_plain)
-    }
-
-    /// Keeps those `candidates`, which are occurrences of `found`, that pass the last step's predicates.
-    /// `None` if their positions are not known.
-    pub fn sift(&self, found: Found, candidates: &mut Vec<u32>) -> Option<()> {
-        for predicate in &self.steps.last()?.predicates {
-            match predicate {
-                Predicate::Condition(condition) => {
-                    candidates.retain(|&own| condition.holds_plainly(&|name| found.attribute(own, name)));
-                }
-                Predicate::Position(wanted) => {
-                    found.has_all_siblings().then_some(())?;
-                    let siblings = candidates.chunk_by(|&a, &b| found.owner(a) == found.owner(b));
-                    let index = (*wanted as usize).wrapping_sub(1);
-                    *candidates = siblings.filter_map(|siblings| siblings.get(index).copied()).collect();
-                }
-            }
-        }
-        Some(())
+    /// Whether some step may match at any depth.
+    fn descends(&self) -> bool {
+        self.steps.iter().any(|step| step.descendant)
     }
 
     /// The local name that each alternative ends in; `None` if any name may do.
@@ -320,7 +296,7 @@ fn relaxed(path: &Path, passing: bool) -> Expr {
     for (above, step) in steps.iter_mut().rev().enumerate() {
         // Elements that their name alone decides are read in runs, which is far quicker.
         let is_named = above == 0 && matches!(&step.test, NodeTest::Name(test) if test.local.is_some());
-        step.predicates.retain(|predicate| !is_named && Condition::new(predicate).is_some());
+        step.predicates.retain(|predicate| !is_named && Pattern::applies(predicate));
     }
     let nameless = NodeTest::Name(NameTest { prefix: Prefix::Any, local: Some(String::new()) });
     steps.extend(passing.then(|| xpath::Step { test: nameless, ..xpath::Step::any(Axis::Child) }));
