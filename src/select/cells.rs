@@ -1,5 +1,6 @@
 //! Gathers what an expression selects into a column like those of the shredder.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -22,6 +23,12 @@ pub struct Cells {
     bytes: usize,
     /// The occurrences and the bytes before the last value.
     before_last: (usize, usize),
+}
+
+/// One row's value, so that it can be repeated.
+pub struct Added {
+    occurrences: Range<usize>,
+    bytes: usize,
 }
 
 /// Refuses to let `total` grow past what one chunk's column holds.
@@ -48,13 +55,17 @@ impl Cells {
         self.occurrences.push((owner, self.shredder.rows() as u32 - 1));
     }
 
-    /// Gives `owner` the value that was added last.
-    pub fn repeat(&mut self, owner: u32) -> Parsed<()> {
-        let end = self.occurrences.len();
-        let (first, bytes) = std::mem::replace(&mut self.before_last, (end, self.bytes));
-        (first..end).for_each(|at| self.occurrences.push((owner, self.occurrences[at].1)));
-        let size = self.bytes - bytes;
-        charge(&mut self.bytes, size)
+    /// The value that was added last.
+    pub fn last(&self) -> Added {
+        let (first, bytes) = self.before_last;
+        Added { occurrences: first..self.occurrences.len(), bytes: self.bytes - bytes }
+    }
+
+    /// Gives `owner` a value that has been `added` in this chunk.
+    pub fn repeat(&mut self, owner: u32, added: &Added) -> Parsed<()> {
+        self.before_last = (self.occurrences.len(), self.bytes);
+        added.occurrences.clone().for_each(|at| self.occurrences.push((owner, self.occurrences[at].1)));
+        charge(&mut self.bytes, added.bytes)
     }
 
     pub fn add_text(&mut self, owner: u32, text: &[u8]) -> Parsed<()> {

@@ -11,6 +11,7 @@ use super::batch::{Batch, Item, Needs};
 use super::columns::Column;
 use super::pairs::Pairs;
 use super::path::plain_path;
+use super::probes::Probes;
 use super::rows::Rows;
 use crate::shred::{DEEPEST_FIELD, Found, Node, Shred, Shredder};
 use crate::table::each_of;
@@ -23,6 +24,8 @@ pub struct Plain {
     fields: Vec<Option<Vec<Key>>>,
     /// For each other column that stays within the record, and each field that is a variable, its XPath.
     codes: Vec<Option<Code>>,
+    /// What the other columns read of the record.
+    probes: Vec<Code>,
     sought: Vec<Box<str>>,
     pairs: Vec<ItemPaths>,
     /// The record's own fields are kept too.
@@ -51,23 +54,24 @@ impl ItemPaths {
 }
 
 impl Plain {
-    /// `None` if some XPath needs a tree of each record. It leaves out the columns that siblings share.
+    /// `None` if some XPath needs a tree of each record. It leaves out the columns that look outside the record.
     pub fn new(columns: &[Column], pairs: &[Pairs], inferred: bool) -> Option<Self> {
         let has_variables = columns.iter().any(|column| column.code.reads_columns());
-        let (mut needs, mut fields, mut codes) = (Needs::default(), Vec::new(), Vec::new());
+        let (mut probes, mut fields, mut codes) = (Probes::default(), Vec::new(), Vec::new());
         for Column { code, .. } in columns {
             let field = fields.push_mut(plain_path(code).filter(|keys| !keys.is_empty()));
-            let is_shared = code.is_shared_by_siblings() && !Needs::stays_within(code);
-            let code =
-                codes.push_mut((has_variables || !(field.is_some() || is_shared)).then(|| code.clone()));
-            needs.column(code.as_ref().unwrap_or(&Code::Context))?;
+            // A field that is no variable is taken as it stands, so its places need not be noted.
+            let is_taken = field.is_some() && !has_variables;
+            let is_inside = probes.column(if is_taken { &Code::Context } else { code })?;
+            codes.push((is_inside && !is_taken).then(|| code.clone()));
         }
+        let Probes { all: probes, mut needs, .. } = probes;
         let of_pairs = |pairs: &Pairs| {
             let is_own_list = inferred && pairs.keys[0].namespace.is_none();
             ItemPaths::new(pairs, &mut needs).filter(|_| is_own_list)
         };
         let pairs = pairs.iter().map(of_pairs).collect::<Option<_>>()?;
-        (!needs.climbs).then_some(Self { fields, codes, sought: needs.sought, pairs, inferred })
+        (!needs.climbs).then_some(Self { fields, codes, probes, sought: needs.sought, pairs, inferred })
     }
 
     /// Whether it gives the column at `index`.
@@ -81,6 +85,19 @@ impl Plain {
         if !self.inferred {
             shredder.keep_only(self.fields.iter().flatten().cloned().collect::<Arc<[_]>>());
         }
+    }
+
+    /// Whether siblings may differ in the columns that it leaves out.
+    pub fn has_probes(&self) -> bool {
+        !self.probes.is_empty()
+    }
+
+    /// Numbers a shredder's `rows` from `first` on, so that siblings with one number agree in those columns.
+    pub fn classify(&self, rows: Found, first: u32) -> Option<Vec<u32>> {
+        let items: Vec<_> = (first..rows.count() as u32).map(|row| Item::new(rows, row)).collect();
+        let mut batch = Batch::new(rows, &[]);
+        batch.evaluate(&items, self.codes.iter().map(Option::as_ref).chain(self.probes.iter().map(Some)))?;
+        batch.classify(self.codes.len())
     }
 
     /// Fills the `cells` of what is computed, for the `rows` that a shredder holds.

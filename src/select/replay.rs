@@ -9,6 +9,7 @@ use super::harvest::Harvest;
 use super::plan::{Records, Selection, Units};
 use super::records::{Chain, Route};
 use super::rows::{Rows, shred_record};
+use super::siblings::Siblings;
 use super::spine::{Event, Mark, Spine, replay};
 use super::survey::Survey;
 use super::xpaths::{Ordinals, Xpaths};
@@ -54,8 +55,7 @@ pub struct Replay<'p, 's> {
     by_position: Option<&'p Route>,
     /// The depth of a unit that the walker has gone into for another table's sake.
     covered: Option<usize>,
-    /// The last row has the same parent as the next would, and so the same columns.
-    has_sibling: bool,
+    siblings: Siblings,
 }
 
 impl Stretch<'_> {
@@ -113,17 +113,9 @@ impl<'p, 's> Replay<'p, 's> {
         };
         let by_position =
             by_position.filter(|route| !route.may_nest(|local| stretch.shredder.has_met_inside(local)));
-        let mut this = Self {
-            selection,
-            survey,
-            memory,
-            spine,
-            rows,
-            stretch,
-            by_position,
-            covered: None,
-            has_sibling: false,
-        };
+        let siblings = Siblings::new(selection, rows, stretch.shredder);
+        let mut this =
+            Self { selection, survey, memory, spine, rows, stretch, by_position, covered: None, siblings };
         let read = this.reopen().and_then(|()| replay(log, site, |event, site| this.follow(event, site)));
         this.stretch.forget_presumed();
         read
@@ -154,7 +146,9 @@ impl<'p, 's> Replay<'p, 's> {
     /// Gives false once there are enough rows.
     fn follow(&mut self, event: &Event, site: Site) -> Parsed<bool> {
         let (depth, own) = (self.spine.marks.len(), self.stretch.table);
-        self.has_sibling &= matches!(event, Event::Unit { .. } | Event::Whole { .. });
+        if !matches!(event, Event::Unit { .. } | Event::Whole { .. }) {
+            self.siblings.forget();
+        }
         match event {
             Event::Open(at) => self.open(site, *at, None)?,
             Event::OpenBroken(at, name, scope) => self.open(site, *at, Some((name, scope)))?,
@@ -255,7 +249,7 @@ impl<'p, 's> Replay<'p, 's> {
             for (column, cells) in self.rows.replayed(self.selection) {
                 let span = &harvest.spans[first + column];
                 match last.filter(|last| harvest.spans[last + column] == *span) {
-                    Some(_) => cells.repeat(row)?,
+                    Some(_) => cells.repeat(row, &cells.last())?,
                     None => cells.add_reaped(row, &harvest.cells[span.clone()], harvest, text)?,
                 }
             }
@@ -270,7 +264,7 @@ impl<'p, 's> Replay<'p, 's> {
     /// Makes the rows of the next children of the innermost element, which have one name.
     fn units(&mut self, site: Site, starts: &[u32]) -> Parsed<()> {
         let verdicts = self.verdicts(site, starts.len());
-        let agree = (self.selection.siblings_agree || self.rows.trusts_plain)
+        let agree = self.siblings.may_agree
             && !self.spine.marks.is_empty()
             && (verdicts.is_some() || self.selection.shreds_units());
         if let Some(xpaths) = &mut self.stretch.xpaths {
@@ -280,11 +274,13 @@ impl<'p, 's> Replay<'p, 's> {
             match () {
                 _ if !self.wants_more() => break,
                 _ if verdicts.as_ref().is_some_and(|verdicts| !verdicts[index]) => {}
-                _ if agree && self.has_sibling => self.sibling(site, at as usize)?,
+                _ if agree && self.sibling(site, at as usize)? => {}
                 _ => {
-                    let rows = self.rows.count;
+                    let row = self.rows.count;
                     self.unit(site, at as usize, index as u64)?;
-                    self.has_sibling = agree && self.rows.count > rows;
+                    if agree && self.rows.count > row {
+                        self.siblings.remember(row, self.rows.last(self.selection));
+                    }
                 }
             }
             self.stretch.xpaths.iter_mut().for_each(|xpaths| xpaths.step(1));
@@ -300,17 +296,18 @@ impl<'p, 's> Replay<'p, 's> {
         route.verdicts(&evaluator, self.spine.marks.last()?, self.survey).map(|all| all.take(count).collect())
     }
 
-    /// Makes a row like the last of the unit at `at`.
-    fn sibling(&mut self, site: Site, at: usize) -> Parsed<()> {
+    /// Makes a row of the unit at `at` with the columns of a sibling's. False if there is no such row.
+    fn sibling(&mut self, site: Site, at: usize) -> Parsed<bool> {
+        let Some(model) = self.siblings.model(self.rows.count) else { return Ok(false) };
         let builder = &self.spine.builder;
         let shred =
             |shredder: &mut Shredder| shredder.push_element(site.text, at, builder.scope(), builder.dtd());
         let start = (site.order(at).offset - self.stretch.site.offset) as usize;
         if self.stretch.start_row(self.selection, self.rows, (start, true), shred)? {
-            self.rows.repeat(self.selection)?;
+            self.rows.repeat(self.selection, model)?;
             self.stretch.xpaths.iter_mut().for_each(|xpaths| xpaths.push(""));
         }
-        Ok(())
+        Ok(true)
     }
 
     /// So many `uncounted` elements of its name come directly before it.

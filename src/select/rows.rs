@@ -1,6 +1,6 @@
 //! The columns that XPaths give a chunk's rows.
 
-use super::cells::{Cells, charge};
+use super::cells::{Added, Cells, charge};
 use super::pairs::PairCells;
 use super::plain::Plain;
 use super::plan::Selection;
@@ -10,6 +10,9 @@ use crate::xml::name::Key;
 use crate::xpath::tree::{Kind, Node, View};
 use crate::xpath::value::{Nodes, Value};
 use crate::xpath::{Evaluator, Focus};
+
+/// What a row has in each column that is filled row by row.
+pub type Model = smallvec::SmallVec<[Added; 2]>;
 
 pub struct Rows {
     pub count: u32,
@@ -57,11 +60,16 @@ impl Rows {
         charge(&mut self.bytes, size)
     }
 
-    /// Adds a row with the columns of the one before.
-    pub fn repeat(&mut self, selection: &Selection) -> Parsed<()> {
+    /// The columns of the last row.
+    pub fn last(&mut self, selection: &Selection) -> Model {
+        self.replayed(selection).map(|(_, cells)| cells.last()).collect()
+    }
+
+    /// Adds a row with the columns of an earlier one.
+    pub fn repeat(&mut self, selection: &Selection, model: &Model) -> Parsed<()> {
         let row = self.count;
         self.count += 1;
-        self.replayed(selection).try_for_each(|(_, cells)| cells.repeat(row))
+        self.replayed(selection).zip(model).try_for_each(|((_, cells), added)| cells.repeat(row, added))
     }
 
     /// Adds a row, and evaluates its columns.
@@ -75,10 +83,16 @@ impl Rows {
         self.count += 1;
         evaluator.columns.clear();
         evaluator.columns.push(Value::Nodes(Nodes::one(record)));
-        for (column, cells) in self.replayed(selection) {
-            let value = evaluator.eval(&selection.columns[column].code, Focus::on(record));
-            cells.add(row, &value, evaluator.view)?;
-            evaluator.columns.push(value);
+        let plain = self.plain(selection);
+        for (at, (column, cells)) in selection.columns.iter().zip(&mut self.columns).enumerate() {
+            let is_replayed = plain.is_none_or(|plain| !plain.covers(at));
+            // Another may still be a variable.
+            let is_read = is_replayed || plain.is_some_and(Plain::has_probes);
+            let value = is_read.then(|| evaluator.eval(&column.code, Focus::on(record)));
+            if let Some(value) = value.as_ref().filter(|_| is_replayed) {
+                cells.add(row, value, evaluator.view)?;
+            }
+            evaluator.columns.push(value.unwrap_or(Value::Boolean(false)));
         }
         let mut pairs = selection.pairs.iter().zip(&mut self.pairs).filter(|_| !self.trusts_plain);
         pairs.try_for_each(|(pairs, cells)| cells.add_row(pairs, evaluator, record, row))

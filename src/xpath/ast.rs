@@ -201,7 +201,7 @@ impl Function {
         ("round", Self::Round, 1, 1),
     ];
 
-    pub(super) fn takes_nodes(self) -> bool {
+    pub fn takes_nodes(self) -> bool {
         matches!(self, Self::Count | Self::LocalName | Self::NamespaceUri | Self::Name | Self::Sum)
     }
 

@@ -262,3 +262,24 @@ def test_predicates_above_the_record(seed, tmp_path):
         assert found == [node.get("u") for node in etree.fromstring(xml).xpath(record)], command
         notes.add(next(line for line in done.stderr.splitlines() if "left out" in line))
     assert len(notes) == 1, record
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_siblings_share_a_look_up_only_if_their_keys_agree(seed, tmp_path):
+    generator = Generator(seed)
+    xml = "".join(generator.element(generator.randint(2, 4), generator.choice("abrrr")) for _ in range(40))
+    xml = f"<d><g>{xml}</g>{xml}</d>".replace("&word;", "w")
+    keys = ["@k", "@k|@m", "b", "string(@m)", "@k * 1", "boolean(a)", "*/@k", "../@k"]
+    uses = ["/d/a[@k=$v]/@u", "../b[@m=$v or @k=$v][1]/@u", "count(//c[.=$v])", "@m = /d/b/@k"]
+    uses += ["concat(count(../a[@k>$v]), @m)", "../a[@k=$v]/@u | @u", "string(../*[string($v)]/@u)"]
+    columns = {"v": generator.choice(keys), "x": generator.choice(uses), "y": "count(../a[@u=$x])"}
+    record = generator.choice(["/d/r", "/d/g/r", "/d/r|/d/g/r"])
+    arguments = ["-r", record, *(f"--column={name}={path}" for name, path in columns.items())]
+    for rows, command in convert(tmp_path, generator, xml, arguments):
+        for row, node in zip(rows, etree.fromstring(xml).xpath(record), strict=True):
+            key = node.xpath(columns["v"])
+            # lxml takes no attributes as a variable, so they are selected anew from the row's element.
+            nodes = "|".join(f"$own/{part}" for part in columns["v"].split("|"))
+            path = columns["x"].replace("$v", f"({nodes})") if isinstance(key, list) else columns["x"]
+            expected = node.xpath(path, own=node, v="" if isinstance(key, list) else key)
+            assert (as_list(row["x"]) if isinstance(expected, list) else row["x"]) == expected, command

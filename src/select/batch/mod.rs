@@ -21,6 +21,10 @@ use crate::xpath::Type;
 use crate::xpath::code::Code;
 use crate::xpath::value::Value;
 
+// UTF-8 has neither byte.
+const END_OF_NODE: u8 = 0xFE;
+const END_OF_VALUE: u8 = 0xFF;
+
 pub struct Batch<'s> {
     top: Found<'s>,
     /// The local names of the elements that are open around the shredder's rows.
@@ -145,6 +149,32 @@ impl<'s> Batch<'s> {
                 })
             }),
         }
+    }
+
+    /// Numbers the rows from 0 by their values in the columns from `first` on. Nodes count by their text.
+    pub fn classify(&self, first: usize) -> Option<Vec<u32>> {
+        let (mut known, mut key) = (foldhash::HashMap::<Box<[u8]>, u32>::default(), Vec::new());
+        let class = |row: usize| {
+            key.clear();
+            for values in &self.columns[first..] {
+                match values {
+                    Values::Scalars(all) if let Value::Number(own) = all[row] => {
+                        key.extend(own.to_le_bytes())
+                    }
+                    Values::Scalars(all) => key.extend_from_slice(&all[row].as_cell()?),
+                    Values::Nodes(sets) => {
+                        for &item in sets.get(row) {
+                            key.extend_from_slice(self.found(item).leaf_text(item.occurrence)?);
+                            key.push(END_OF_NODE);
+                        }
+                    }
+                }
+                key.push(END_OF_VALUE);
+            }
+            let new = known.len() as u32;
+            Some(known.get(&key[..]).copied().unwrap_or_else(|| *known.entry(key[..].into()).or_insert(new)))
+        };
+        (0..self.rows.len()).map(class).collect()
     }
 
     pub fn found(&self, item: Item) -> Found<'s> {

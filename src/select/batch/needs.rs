@@ -16,10 +16,10 @@ pub struct Needs {
 }
 
 impl Needs {
-    /// Whether a batch can evaluate `code`, which reads no columns, and needs nothing above the context node.
-    pub fn stays_within(code: &Code) -> bool {
-        let mut needs = Self::default();
-        needs.other(code).is_some() && !needs.climbs
+    /// Whether a batch can evaluate `code` for the rows, and needs nothing above them.
+    pub fn stays_within(&self, code: &Code) -> bool {
+        let mut needs = Self { columns: self.columns.clone(), ..Self::default() };
+        needs.beside_columns(code).is_some() && !needs.climbs
     }
 
     pub fn can_test(test: &Test) -> bool {
@@ -33,9 +33,14 @@ impl Needs {
         Some(())
     }
 
+    /// Takes in an expression that is evaluated for the rows, but is no variable.
+    pub fn beside_columns(&mut self, code: &Code) -> Option<()> {
+        self.visit(code, 0).map(drop)
+    }
+
     /// Takes in an expression that is evaluated for other nodes than the rows.
     pub fn other(&mut self, code: &Code) -> Option<()> {
-        (!code.reads_columns()).then(|| self.visit(code, 0))?.map(drop)
+        self.visit(code, 0).filter(|_| !code.reads_columns()).map(drop)
     }
 
     fn predicates(&mut self, all: &[Code], depth: isize) -> Option<()> {
