@@ -47,8 +47,6 @@ pub struct Job {
     /// One for each `--table`, with its name.
     pub tables: Vec<(String, Job)>,
     pub backend: Backend,
-    /// It is one of another job's `tables`.
-    is_table: bool,
     pinned: Option<Arc<Declared>>,
     rules: Arc<Rules>,
     prefixes: Vec<(String, String)>,
@@ -116,7 +114,6 @@ impl Job {
             options: options.clone(),
             xsd: GivenXsd::new(options, above.and_then(|above| above.xsd.as_ref()))?,
             carried: None,
-            is_table: above.is_some(),
             tables: Vec::new(),
             given_dtd,
             limits,
@@ -197,8 +194,7 @@ impl Job {
         // A bad record, a size limit and the check on a guessed record must each concern one record.
         let Options { record: given, on_error, max_record_size, .. } = &self.options;
         let small_units = given.is_none() || *on_error == Some(OnError::Skip) || max_record_size.is_some();
-        let means =
-            Means { decided, small_units, reaps: self.reaps() && !self.is_table, applies: Pattern::applies };
+        let means = Means { decided, small_units, reaps: self.reaps(), applies: Pattern::applies };
         let selection = match lock(&self.plans).entry(record.into()) {
             Entry::Occupied(known) => known.get().current().clone(),
             Entry::Vacant(new) => new.insert(Plans::new(&self.request, &expr, means)?).current().clone(),

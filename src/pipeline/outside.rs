@@ -53,6 +53,7 @@ impl Pass<'_> {
             }
             Ok(Flow::Go)
         })?;
+        self.check_selections(0)?;
         for ((_, selection), (_, surveys)) in needy.iter().zip(tables) {
             selection.surveys.get_or_init(|| surveys);
         }

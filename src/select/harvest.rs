@@ -118,8 +118,11 @@ impl Harvest {
         Some(())
     }
 
-    /// Cuts each record's [`Reaped::leads`] short where sorting has put another between, or has dropped the rest.
-    pub fn mend_streaks(&mut self) {
+    /// Sorts the records, and keeps at `most` so many.
+    pub fn put_in_order(&mut self, most: usize) {
+        self.records.sort_by_key(|record| record.at);
+        self.records.truncate(most);
+        // A streak ends where another record has come between.
         let mut next = (0, 0);
         for record in self.records.iter_mut().rev() {
             record.leads = if record.leads > 0 && next.0 == record.index + 1 { next.1 + 1 } else { 0 };

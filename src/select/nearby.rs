@@ -2,15 +2,17 @@
 //!
 //! They are answered from the columns of a shredder that has read those elements whole, so no tree is built.
 
-use super::batch::{Batch, Item, Needs, passes};
+use super::batch::{Batch, Item, Needs};
 use super::harvest::Harvest;
 use crate::shred::Found;
-use crate::xpath::code::{Code, Test};
+use crate::xpath::code::Code;
 
 pub struct Nearby {
     /// One for each alternative of the record; none if the units are the records.
     within: Vec<Within>,
     columns: Vec<Code>,
+    /// See [`Within::nests`].
+    pub nests: bool,
     /// Each record is told its XPath.
     pub locates: bool,
     /// The local names of the elements whose places it needs.
@@ -19,21 +21,14 @@ pub struct Nearby {
 
 /// How the records are found from a unit.
 pub struct Within {
-    /// The unit's name.
-    pub test: Test,
+    /// The unit's local name, if only one will do.
+    pub name: Option<Box<str>>,
     /// `None` if it may be at any depth, and so inside a unit too.
     pub depth: Option<usize>,
-    /// Each element of that name inside a unit is one too, and has records of its own.
-    pub is_everywhere: bool,
+    /// The records of a unit inside another are rows too, and are not that one's as well.
+    pub nests: bool,
     pub predicates: Vec<Code>,
     pub path: Code,
-}
-
-impl Within {
-    /// Whether the occurrences of `found` have a unit's name; `None` if only some may.
-    pub fn admits(&self, found: Found) -> Option<bool> {
-        passes(found, &self.test)
-    }
 }
 
 impl Nearby {
@@ -45,30 +40,17 @@ impl Nearby {
     ) -> Option<Self> {
         let mut needs = Needs::default();
         let columns = columns.map(|code| needs.column(code).map(|()| code.clone())).collect::<Option<_>>()?;
-        for (at, Within { test, depth, is_everywhere, predicates, path }) in within.iter().enumerate() {
-            // A unit's name must tell which alternative it is for, and whether there is another inside it.
-            let is_apart = |other: &Within| {
-                other.depth == *depth && other.test.local.is_some() && other.test.local != test.local
-            };
-            let is_clear = match (&test.local, depth) {
-                (Some(_), Some(_)) => within[..at].iter().all(is_apart),
-                (None, None) if !is_everywhere => false,
-                _ => within.len() == 1,
-            };
+        for (at, Within { name, depth, predicates, path, .. }) in within.iter().enumerate() {
+            // A unit's name must tell which alternative it is for.
+            let is_apart =
+                |other: &Within| other.depth == *depth && other.name.is_some() && other.name != *name;
+            let is_clear =
+                within.len() == 1 || (name.is_some() && depth.is_some() && within[..at].iter().all(is_apart));
             is_clear.then_some(())?;
             predicates.iter().chain([path]).try_for_each(|code| needs.other(code))?;
         }
-        Some(Self { within, columns, locates, sought: needs.sought })
-    }
-
-    /// The only alternative, if it [`Within::is_everywhere`].
-    pub fn everywhere(&self) -> Option<&Within> {
-        self.within.first().filter(|within| within.is_everywhere)
-    }
-
-    /// Whether a unit may hold another, which the walker does not look for.
-    pub fn units_may_nest(&self) -> bool {
-        self.within.iter().any(|within| within.depth.is_none())
+        let nests = within.iter().all(|within| within.nests);
+        Some(Self { within, columns, nests, locates, sought: needs.sought })
     }
 
     /// Adds the records of the `units`, which are occurrences of `found`. `None` if the columns do not tell.
@@ -81,7 +63,7 @@ impl Nearby {
     ) -> Option<()> {
         let mut records: Vec<_> = units.iter().map(|&unit| Item::new(found, unit)).collect();
         let local = found.first_spelling().local();
-        let is_own = |within: &&Within| within.test.local.as_deref().is_none_or(|name| name == local);
+        let is_own = |within: &&Within| within.name.as_deref().is_none_or(|name| name == local);
         if let Some(Within { predicates, path, .. }) = self.within.iter().find(is_own) {
             records = batch.select(found, records, predicates, path)?;
         }

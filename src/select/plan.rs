@@ -80,6 +80,8 @@ pub struct Selection {
     /// The steps whose positions are counted along the spine.
     pub(super) counted: Vec<Hop>,
     pub(super) slots: usize,
+    /// If it selects anything in a survey, this plan will not do.
+    pub(super) unless: Option<Code>,
     /// One for each file.
     pub surveys: OnceLock<Vec<Survey>>,
     /// Which plan is used depends on the input's size and cuts.
@@ -114,7 +116,7 @@ impl Plans {
             ));
         }
         let alternatives = Alternative::all_of(record);
-        let plan = |way: Way| Selection::new(request, record, &alternatives, way, applies);
+        let plan = |way: Way| Selection::new(request, record, &alternatives, None, way, applies);
         let depths = alternatives.iter().map(Alternative::depth);
         let deepest = if depths.clone().any(|depth| depth == 0) { 0 } else { depths.max().unwrap_or(0) };
         // From the last resort to the first choice.
@@ -140,8 +142,15 @@ impl Plans {
             let by_tags = alternatives.iter().all(Alternative::ends_in_attributes).then(|| plan(Way::Tags));
             let last_resort =
                 by_tags.transpose()?.flatten().map_or_else(|| plan(Way::Listed), |plan| Ok(Some(plan)))?;
+            let below_root = match &alternatives[..] {
+                [only] if !small_units && !only.is_walked_to(1, applies) => only.below_root(),
+                _ => None,
+            };
+            let below_root = below_root.map(|(root, below)| {
+                Selection::new(request, record, &[below], Some(&root), Way::Depth(2), applies)
+            });
             plans.retain(|_| !small_units);
-            plans.splice(0..0, last_resort);
+            plans.splice(0..0, last_resort.into_iter().chain(below_root.transpose()?.flatten()));
         }
         plans.extend(hopeful.map(|plan| plan.only_nearby()));
         let is_one_of_several = plans.len() > 1;
@@ -172,11 +181,12 @@ impl Plans {
 }
 
 impl Selection {
-    /// `None` if the records cannot be found that way.
+    /// `None` if the records cannot be found that way. The alternatives hold `unless` that selects something.
     fn new(
         request: &Request,
         record: &Expr,
         alternatives: &[Alternative],
+        unless: Option<&Expr>,
         way: Way,
         applies: fn(&Expr) -> bool,
     ) -> Result<Option<Self>> {
@@ -200,6 +210,11 @@ impl Selection {
         if way != Way::Tags && !places.iter().all(|place| place.is_in_unit()) {
             return Ok(None);
         }
+        let unless = unless.map(|expr| binder.nodes(expr)).transpose()?;
+        if let Some(code) = &unless {
+            let selected = reach.visit(code, &[]);
+            reach.want(&[reach.root(), selected].concat(), Want::Presence);
+        }
         let is_shredded = way == Way::Records;
         reach.want(&places, if request.inferred && !is_shredded { Want::Source } else { Want::Presence });
         if request.locates && places != units {
@@ -215,7 +230,11 @@ impl Selection {
             && matches!((way, &routes[..]), (Way::Depth(_), [only]) if only.goes_by_position());
         let within = match way {
             Way::Records => Some(Vec::new()),
-            Way::Depth(_) if alternatives.iter().all(|own| own.is_walked_to(depth, applies)) => {
+            Way::Depth(_)
+                if alternatives
+                    .iter()
+                    .all(|own| own.is_walked_to(depth.min(own.depth()).saturating_sub(1), applies)) =>
+            {
                 routes.iter().map(Route::within).collect()
             }
             _ => None,
@@ -263,6 +282,7 @@ impl Selection {
             columns,
             pairs,
             counted,
+            unless,
         }))
     }
 

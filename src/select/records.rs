@@ -1,6 +1,5 @@
 //! Finds the records in a unit.
 
-use super::batch::Needs;
 use super::nearby::Within;
 use super::spine::Mark;
 use super::survey::Survey;
@@ -41,6 +40,14 @@ struct Level {
 
 fn relative(steps: Vec<Step>) -> Expr {
     Expr::Path(Path { start: Start::Context, steps })
+}
+
+fn any_element(predicates: Vec<Expr>) -> Step {
+    Step {
+        axis: Axis::Child,
+        test: NodeTest::Name(NameTest { prefix: Prefix::Any, local: None }),
+        predicates,
+    }
 }
 
 fn written_out(levels: &[(bool, Step)]) -> Vec<Step> {
@@ -99,9 +106,8 @@ impl Alternative {
         match &rest[..] {
             // `//@a` is `//*[@a]/@a`, which says on a start tag whether there is a record.
             [attribute @ Step { axis: Axis::Attribute, .. }] if deep && levels.is_empty() => {
-                let test = NodeTest::Name(NameTest { prefix: Prefix::Any, local: None });
                 let has_it = relative(vec![Step { predicates: Vec::new(), ..attribute.clone() }]);
-                levels.push((true, Step { axis: Axis::Child, test, predicates: vec![has_it] }));
+                levels.push((true, any_element(vec![has_it])));
             }
             _ if deep => rest.insert(0, Step::any(Axis::DescendantOrSelf)),
             _ => {}
@@ -114,6 +120,16 @@ impl Alternative {
         let levels =
             self.levels.iter().map(|(deep, step)| (*deep, Step { predicates: Vec::new(), ..step.clone() }));
         Self { levels: levels.collect(), rest: self.rest.clone(), outermost: self.outermost }
+    }
+
+    /// If the root might be the first level's match, whatever its name: what selects it if it is, and the same
+    /// alternative for when it is not.
+    pub fn below_root(&self) -> Option<(Expr, Self)> {
+        let is_wild = |step: &Step| matches!(&step.test, NodeTest::Name(name) if name.local.is_none());
+        let (_, step) = self.levels.first().filter(|(deep, step)| *deep && is_wild(step))?;
+        let root = Expr::Path(Path { start: Start::Root, steps: vec![step.clone()] });
+        let levels = [&[(false, any_element(Vec::new()))], &self.levels[..]].concat();
+        Some((root, Self { levels, rest: self.rest.clone(), outermost: self.outermost }))
     }
 
     pub fn depth(&self) -> usize {
@@ -135,10 +151,9 @@ impl Alternative {
             && self.levels.last().is_none_or(|last| is_named(last) || (!last.0 && self.depth() > 1))
     }
 
-    /// Whether the walker `applies` every predicate above the units, if those are `depth` levels down.
+    /// Whether the walker `applies` every predicate of the first `depth` levels.
     pub fn is_walked_to(&self, depth: usize, applies: fn(&Expr) -> bool) -> bool {
-        let above = self.levels.iter().take(depth).rev().skip(1);
-        above.flat_map(|(_, step)| &step.predicates).all(applies)
+        self.levels.iter().take(depth).flat_map(|(_, step)| &step.predicates).all(applies)
     }
 
     /// The path of the units, if they are `depth` levels down.
@@ -253,12 +268,9 @@ impl Route {
         });
         let is_countable = own.hop.test.local.is_some() || !own.hop.is_positional();
         (descends && ends_well && is_countable).then(|| Within {
-            test: own.hop.test.clone(),
+            name: own.hop.test.local.clone(),
             depth: self.levels.iter().all(|level| !level.deep).then_some(self.levels.len()),
-            is_everywhere: own.deep
-                && !self.outermost
-                && hops.iter().all(is_one_down)
-                && Needs::can_test(&own.hop.test),
+            nests: !self.outermost && hops.iter().all(is_one_down),
             predicates: own.hop.predicates.clone(),
             path: self.rest.clone(),
         })

@@ -164,7 +164,7 @@ impl<'p, 's> Replay<'p, 's> {
                 self.pass(site, starts[0] as usize, starts.len());
             }
             Event::Dropped(at) => self.pass(site, *at, 1),
-            Event::Harvest(harvest) => self.bring_in(harvest, site.text)?,
+            Event::Harvests(all) => self.bring_in(&all[own], site.text)?,
             Event::Dtd(dtd) => self.spine.builder.heed(dtd),
             _ => {}
         }

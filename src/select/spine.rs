@@ -35,8 +35,8 @@ pub enum Event {
         /// The table whose units they are.
         table: Option<usize>,
     },
-    /// Elements that were read whole, with the rows in them.
-    Harvest(Arc<Harvest>),
+    /// Elements that were read whole, with each table's rows in them.
+    Harvests(Arc<[Harvest]>),
     /// An element that was skipped as bad.
     Dropped(usize),
     Text(Range<usize>),

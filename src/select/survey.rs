@@ -10,9 +10,10 @@ use super::spine::{Event, Mark, Spine, replay};
 use crate::error::{Error, Result};
 use crate::xml::dtd::Dtd;
 use crate::xml::fault::Parsed;
-use crate::xpath::tree::{Kind, Node, Order, Tree, View};
+use crate::xpath::code::Code;
+use crate::xpath::tree::{Kind, Node, Order, View};
 use crate::xpath::value::NodeList;
-use crate::xpath::{Builder, Evaluator, Memory, Outer, Site};
+use crate::xpath::{Builder, Evaluator, Focus, Memory, Outer, Site};
 
 /// Leaves room below the bit that tells the outer tree's nodes from the local one's.
 const MOST_NODES: usize = 1 << 30;
@@ -30,6 +31,21 @@ pub struct Survey {
 impl Survey {
     pub(super) fn size(&self, parent: Order, counter: usize) -> u64 {
         self.sizes.get(&(parent, counter)).copied().unwrap_or_default()
+    }
+
+    fn view(&self) -> View<'_> {
+        View { outer: &self.outer.tree, ..View::EMPTY }
+    }
+
+    fn documents(&self) -> impl Iterator<Item = Node> {
+        let entries = (0..).zip(&self.outer.tree.entries);
+        entries.filter(|(_, entry)| entry.kind == Kind::Document).map(|(index, _)| Node::outer(index))
+    }
+
+    fn selects(&self, code: &Code, selection: &Selection) -> bool {
+        let memory = Memory::new(Arc::clone(&self.outer), selection.slots);
+        let evaluator = Evaluator::new(self.view(), &memory);
+        self.documents().any(|document| !evaluator.nodes(code, Focus::on(document)).is_empty())
     }
 
     pub(super) fn lists_record(&self, node: Order) -> bool {
@@ -144,6 +160,9 @@ impl<'s> Surveyor<'s> {
         let outer = Arc::new(Outer::new(self.spine.builder.finish(), self.selection.slots));
         let mut survey = Survey { outer, sizes: self.sizes, ..Survey::default() };
         (survey.records, survey.units) = list(self.selection, &survey);
+        if self.selection.unless.as_ref().is_some_and(|code| survey.selects(code, self.selection)) {
+            self.selection.give_up();
+        }
         survey
     }
 }
@@ -151,11 +170,10 @@ impl<'s> Surveyor<'s> {
 /// The records, and the elements that are or own them, if they are found in the outer tree.
 fn list(selection: &Selection, survey: &Survey) -> (Vec<Order>, Vec<Order>) {
     let Records::Listed { routes, .. } = &selection.records else { return Default::default() };
-    let (memory, outer) = (Memory::new(Arc::clone(&survey.outer), selection.slots), &survey.outer.tree);
-    let view = View { local: &Tree::default(), spine: 0, outer };
+    let (memory, view) = (Memory::new(Arc::clone(&survey.outer), selection.slots), survey.view());
     let (evaluator, mut found) = (Evaluator::new(view, &memory), NodeList::new());
-    for (index, _) in (0..).zip(&outer.entries).filter(|(_, entry)| entry.kind == Kind::Document) {
-        let chain = Chain { nodes: &[Node::outer(index)], marks: &[], survey };
+    for document in survey.documents() {
+        let chain = Chain { nodes: &[document], marks: &[], survey };
         routes.iter().for_each(|route| route.select(&evaluator, &chain, &mut found));
     }
     let record_and_unit = |&node: &Node| match (view.entry(node).kind, view.order(node)) {

@@ -9,7 +9,7 @@ use super::context::{Frame, Stage};
 use super::names::Surroundings;
 use super::outline::kind_of;
 use super::passage::{Fate, Passage};
-use super::pattern::{Hopes, Verdict};
+use super::pattern::{Moment, Verdict};
 use super::reap::strayed;
 use super::sift::Sifting;
 use super::walk::Walk;
@@ -117,7 +117,7 @@ impl Walk<'_, '_> {
             root_default: root_default.uri("").unwrap_or_default(),
             listed: &listed,
         };
-        let mut verdict = self.walker.setup.pattern.step(&mut parent.state, tag, around, Hopes::None);
+        let mut verdict = self.walker.setup.pattern.step(&mut parent.state, tag, around, Moment::Walking);
         let sifts = depth > 0
             && tag.scope == parent.scope
             && self.walked.log.is_none()
@@ -145,7 +145,7 @@ impl Walk<'_, '_> {
         if let Some(own) =
             self.walker.notes[place].passage.as_ref().filter(is_known).map(|passage| passage.own.clone())
         {
-            let reaped = self.reap_around(text, at, &own, place, false)?;
+            let reaped = self.reap_around(text, at, &own, place)?;
             return reaped.map_or_else(|| self.pass_into(own, tag, at..after_tag, place, false), Ok);
         }
         self.undo = Some((at, self.walked.end.innermost().state.clone()));
@@ -156,8 +156,9 @@ impl Walk<'_, '_> {
             self.walked.end.depth() == 0
                 && self.walker.setup.selections().any(|(_, own)| own.is_one_of_several)
         };
-        let is_sifted = || verdict.is_candidate && self.walker.setup.pattern.sifts();
-        if self.walker.outline.scope.is_none() && (!verdict.tables.is_empty() || is_sifted() || is_steady()) {
+        if self.walker.outline.scope.is_none()
+            && (!verdict.tables.is_empty() || verdict.is_candidate || is_steady())
+        {
             self.walker.outline.scope = Some(tag.scope.clone());
         }
         let parent = self.walked.end.innermost().clone();
@@ -166,7 +167,10 @@ impl Walk<'_, '_> {
             let entry = walk.shredder(table).entry(&spelled, &parent.scope);
             Target { spelled: spelled.clone(), place, table, entry, searched: false }
         };
-        if let Some(sieve) = verdict.sieve.filter(|sieve| self.walker.setup.shreds(sieve.table)) {
+        let sieve = verdict.sieve.filter(|sieve| self.walker.setup.shreds(sieve.table));
+        // Sifting reads an element once and reaping twice, so it has the first try.
+        let will_sift = sieve.is_some() && self.walker.notes[place].sifting.is_none();
+        if let Some(sieve) = sieve {
             let entry = aim(self, Some(sieve.table)).entry;
             self.walker.notes[place].sifting =
                 Some(Sifting { parent: parent.clone(), spelled: spelled.clone(), sieve, entry });
@@ -174,9 +178,19 @@ impl Walk<'_, '_> {
         }
         let alone = verdict.inside.is_dead() && verdict.tables.len() <= 1;
         let own = Frame::new(spelled.clone(), tag.scope.clone(), verdict.inside);
-        if !verdict.by_name
-            && self.walker.setup.reaps_everywhere()
-            && let Some(after) = self.reap_around(text, at, &own, place, !verdict.tables.is_empty())?
+        if !alone && verdict.tables.is_empty() && verdict.by_name {
+            let may_be_barren = self.walked.end.depth() > 0
+                && own.scope == parent.scope
+                && self.walker.setup.pattern.goes_by_names(&own.state);
+            let barren = may_be_barren.then(|| Target { searched: true, ..aim(self, None) });
+            self.walker.notes[place].passage =
+                Some(Passage { parent: parent.clone(), own: own.clone(), barren, fruitful: 0 });
+        }
+        // Elements that are read whole, and that their name decides, need no more than that.
+        let is_worth_it = if verdict.by_name { !alone } else { verdict.may_be_reaped && !will_sift };
+        if (is_worth_it || (verdict.may_be_reaped && self.walker.setup.only_reaps()))
+            && !(own.state.is_dead() && verdict.tables.is_empty())
+            && let Some(after) = self.reap_around(text, at, &own, place)?
         {
             return Ok(after);
         }
@@ -195,38 +209,17 @@ impl Walk<'_, '_> {
             // What the start tag cost was forgotten above.
             self.walker.tag.read(&mut self.decoder, text, at, &parent.scope)?;
         } else if !verdict.tables.is_empty() {
-            if verdict.by_name
-                && !own.state.is_dead()
-                && self.walked.log.is_none()
-                && let Some(after) = self.reap_around(text, at, &own, place, true)?
-            {
-                return Ok(after);
-            }
             let targets: Vec<_> = verdict.tables.iter().map(|&table| aim(self, Some(table))).collect();
             let after = self.shared_record(text, at, &targets)?;
             let content =
                 &text[after_tag..memchr::memrchr(b'<', &text[..after]).unwrap_or(at).max(after_tag)];
             let expanded = content.contains(&b'&') && !self.decoder.dtd.entities.is_empty();
             if own.state.is_dead() || !(expanded || self.walker.setup.pattern.may_match_in(content)) {
-                self.tally(place, &spelled, true, 1, after - at);
+                self.tally(place, &spelled, 1, 1, after - at);
                 self.log(|| Event::Whole { starts: [at as u32][..].into(), end: after, table: None });
                 return Ok(after);
             }
             self.covered = self.covered.max(after);
-        }
-        if !alone && verdict.tables.is_empty() && verdict.by_name {
-            let may_be_barren = self.walked.end.depth() > 0
-                && own.scope == parent.scope
-                && self.walker.setup.pattern.goes_by_names(&own.state);
-            let barren = may_be_barren.then(|| Target { searched: true, ..aim(self, None) });
-            self.walker.notes[place].passage =
-                Some(Passage { parent, own: own.clone(), barren, fruitful: 0 });
-        }
-        if verdict.tables.is_empty()
-            && verdict.may_be_reaped
-            && let Some(after) = self.reap_around(text, at, &own, place, false)?
-        {
-            return Ok(after);
         }
         self.pass_into(own, tag, at..after_tag, place, !verdict.tables.is_empty())
     }
@@ -249,7 +242,7 @@ impl Walk<'_, '_> {
         &mut self,
         place: usize,
         spelled: &Arc<str>,
-        records: bool,
+        records: usize,
         count: usize,
         bytes: usize,
     ) {
@@ -257,7 +250,7 @@ impl Walk<'_, '_> {
             let further = count - usize::from(self.walked.end.stage != Stage::Rooted);
             (0..further).for_each(|_| self.walked.departures.count(Departure::NoRoot));
         }
-        self.count(place, spelled, count as u64, records);
+        self.count(place, spelled, count as u64, records as u64);
         self.walker.outline.places[place].bytes += bytes as u64;
     }
 
@@ -269,7 +262,13 @@ impl Walk<'_, '_> {
         let most = if self.decoder.strict && self.walked.end.depth() == 0 { 1 } else { reading.most };
         let run = self.shred(text, target, Reading { most, ..reading.clone() }, true);
         if run.rows > 0 {
-            self.tally(target.place, &target.spelled, target.table.is_some(), run.rows, run.bytes);
+            self.tally(
+                target.place,
+                &target.spelled,
+                target.table.map_or(0, |_| run.rows),
+                run.rows,
+                run.bytes,
+            );
         }
         match (run.end, target.table) {
             (Ok(after), _) => Ok((run.rows > 0).then_some(after)),

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::context::Frame;
 use super::names::Surroundings;
 use super::passage::Fate;
-use super::pattern::{Hopes, Pattern, State};
+use super::pattern::{Moment, Pattern, State};
 use crate::select::{Batch, Harvest, Nearby};
 use crate::shred::{Entry, Found, Sighting, Spelt};
 use crate::xml::decoder::Decoder;
@@ -21,15 +22,13 @@ pub struct Roles {
 
 pub struct Role {
     inside: State,
-    /// The table that it is a record of, if it passes what [`Pattern::sift`] tests.
-    pub table: Option<usize>,
+    /// The tables that it is a match for if it passes the sifting, each with how its shredder knows it.
+    tables: SmallVec<[(usize, Option<Entry>); 1]>,
     in_record: bool,
     /// It is neither one of the records that the walk reads in runs, nor inside one.
     is_walked: bool,
     /// Its name and those above it decide all that.
     is_sure: bool,
-    /// How the table's shredder knows it.
-    pub entry: Option<Entry>,
 }
 
 /// Judges one stretch.
@@ -37,8 +36,8 @@ pub struct Judge<'j> {
     pub pattern: &'j Pattern,
     pub root_default: &'j str,
     pub roles: &'j mut Roles,
-    /// If set, the pattern's matches are units, in which it finds the records.
-    pub nearby: Option<&'j Nearby>,
+    /// By table. If set, the pattern's matches are units, in which it finds the records.
+    pub nearby: &'j [Option<&'j Nearby>],
     /// What is outside the records will be reported, so all elements of a path must fare alike.
     pub tallies: bool,
 }
@@ -50,8 +49,30 @@ pub struct Census {
     pub walked: usize,
     pub units: usize,
     pub first_candidate: Option<Sighting>,
-    /// By path, how many records there are.
-    records: HashMap<u32, u64>,
+    /// By path, the occurrences that some table matches.
+    matches: HashMap<u32, Vec<u32>>,
+}
+
+impl Census {
+    pub fn matches(&self, found: Found) -> usize {
+        self.matches.get(&found.id()).map_or(0, Vec::len)
+    }
+
+    fn add(&mut self, found: Found, mut matches: Vec<u32>) {
+        if let Some(mut others) = self.matches.remove(&found.id()) {
+            matches.append(&mut others);
+            matches.sort();
+            matches.dedup();
+        }
+        self.matches.insert(found.id(), matches);
+    }
+}
+
+impl Role {
+    /// `None` if it is no match for `table`.
+    pub fn entry(&mut self, table: usize) -> Option<&mut Option<Entry>> {
+        self.tables.iter_mut().find(|(own, _)| *own == table).map(|(_, entry)| entry)
+    }
 }
 
 impl Roles {
@@ -61,72 +82,73 @@ impl Roles {
 }
 
 impl Judge<'_> {
-    /// Adds the records at and below `top`. `None` if the names do not settle which they are.
-    /// `around` has the local names of the open elements.
-    pub fn gather(&mut self, top: Found, around: &[&str], harvest: &mut Harvest) -> Option<Census> {
-        let (mut pending, mut census) = (vec![top], Census::default());
-        let mut nearby = self.nearby.map(|nearby| (nearby, Batch::new(top, around)));
+    /// Adds the records at and below `top` to the harvest of their table. `None` if the names do not settle which
+    /// they are. `around` has the local names of the open elements.
+    pub fn gather(&mut self, top: Found, around: &[&str], harvests: &mut [Harvest]) -> Option<Census> {
+        let (mut pending, mut census, mut batch) = (vec![top], Census::default(), None);
+        // The tables and the paths that have given records.
+        let mut fruitful = foldhash::HashSet::default();
         while let Some(found) = pending.pop() {
             pending.extend(found.children());
-            let &mut Role { table, is_walked, is_sure, .. } = self.role(found.first_spelling());
+            let &mut Role { is_walked, is_sure, .. } = self.role(found.first_spelling());
             census.walked += if is_walked { found.count() as usize } else { 0 };
             (is_sure || !self.tallies).then_some(())?;
-            let local = found.first_spelling().local();
-            if !self.pattern.last_names().any(|name| name.is_none_or(|name| name == local)) {
-                continue;
-            }
-            let everywhere = self.nearby.and_then(Nearby::everywhere);
-            let mut candidates = match everywhere {
-                Some(within) if !within.admits(found)? => continue,
-                _ => self.candidates(found, table.is_some(), everywhere.is_some())?,
-            };
-            self.pattern.sift_above(found, &mut candidates);
-            let first = candidates.first().and_then(|&first| found.sighting(first));
-            census.first_candidate = census.first_candidate.into_iter().chain(first).min();
-            if self.pattern.sifts() && found.parent().is_some() && everywhere.is_none() {
-                census.walked += candidates.len();
-                self.pattern.sift(found, &mut candidates)?;
-            }
-            census.records.extend(self.tallies.then_some((found.id(), candidates.len() as u64)));
-            match nearby.as_mut().filter(|_| !candidates.is_empty()) {
-                Some((nearby, batch)) => {
-                    census.units += candidates.len();
-                    nearby.reap(batch, found, &candidates, harvest)?;
+            for table in self.pattern.tables_for(found.first_spelling().local()) {
+                let matches = self.matches(found, table, &mut census)?;
+                let (harvest, nearby) = (&mut harvests[table], self.nearby[table]);
+                let before = harvest.records.len();
+                match nearby.filter(|_| !matches.is_empty()) {
+                    Some(nearby) => {
+                        census.units += matches.len();
+                        nearby.reap(
+                            batch.get_or_insert_with(|| Batch::new(top, around)),
+                            found,
+                            &matches,
+                            harvest,
+                        )?;
+                    }
+                    None => harvest.add_records(found, &matches)?,
                 }
-                None => harvest.add_records(found, &candidates)?,
+                census.add(found, matches);
+                let must_be_apart =
+                    self.pattern.hopes_for_nested(table) || nearby.is_some_and(|own| !own.nests);
+                if must_be_apart && harvest.records.len() > before {
+                    let mut above = std::iter::successors(found.parent(), |found| found.parent());
+                    above.all(|above| !fruitful.contains(&(table, above.id()))).then_some(())?;
+                    fruitful.insert((table, found.id()));
+                }
             }
         }
         Some(census)
     }
 
-    /// The occurrences that their names make records. `first_is_one` says so of the first.
-    /// With `nested_too`, so is each that is inside one.
-    fn candidates(&mut self, found: Found, first_is_one: bool, nested_too: bool) -> Option<Vec<u32>> {
-        // Whether one in another is a row as well is known only if the XPath is nothing but names.
-        let may_be_more =
-            self.pattern.may_sift_out_holders() || self.nearby.is_some_and(Nearby::units_may_nest);
+    /// The occurrences of `found` that the pattern matches for `table`.
+    fn matches(&mut self, found: Found, table: usize, census: &mut Census) -> Option<Vec<u32>> {
+        let first_is_one = self.role(found.first_spelling()).entry(table).is_some();
         let (mut candidates, mut end) = (Vec::new(), 0);
         for alike in found.sightings().chunk_by(|a, b| a.spelling == b.spelling) {
-            let &mut Role { table, in_record, is_sure, .. } = self.role(found.spelling(alike[0].spelling));
-            let is_unclear =
-                in_record && !nested_too && (may_be_more || (table.is_some() && self.nearby.is_some()));
-            (is_sure && !is_unclear && (table.is_some() == first_is_one || !self.tallies)).then_some(())?;
+            let role = self.role(found.spelling(alike[0].spelling));
+            let is_one = role.entry(table).is_some();
+            (role.is_sure && (is_one == first_is_one || !self.tallies)).then_some(())?;
             let start = end;
             end += alike.len() as u32;
-            candidates.extend(if table.is_some() || (in_record && nested_too) { start..end } else { 0..0 });
+            candidates.extend(if is_one { start..end } else { 0..0 });
+        }
+        self.pattern.sift_above(found, &mut candidates);
+        if let Some(&first) = candidates.first() {
+            census.first_candidate = census.first_candidate.into_iter().chain(found.sighting(first)).min();
+            let count = candidates.len();
+            self.pattern.sift(table, found, &mut candidates)?;
+            census.walked += if self.pattern.sifts(table) { count } else { 0 };
         }
         Some(candidates)
     }
 
     pub fn fate(&mut self, found: Found, census: &Census) -> Fate {
-        // The walk looks inside a candidate that has failed. That shows only if no other at its place passes.
-        let is_sifted_out =
-            census.records.get(&found.id()) == Some(&0) && self.pattern.may_sift_out_holders();
-        match self.role(found.first_spelling()) {
-            Role { table: Some(_), .. } if !is_sifted_out => Fate::Records(census.records[&found.id()]),
-            Role { table: Some(_), .. } | Role { in_record: true, .. } => Fate::Entered,
-            Role { inside, .. } if inside.is_dead() => Fate::Passed,
-            _ => Fate::Entered,
+        match census.matches(found) {
+            0 if self.role(found.first_spelling()).inside.is_dead() => Fate::Passed,
+            0 => Fate::Entered,
+            count => Fate::Records(count as u64),
         }
     }
 
@@ -142,7 +164,6 @@ impl Judge<'_> {
     #[cold]
     fn judge(&mut self, spelt: Spelt) {
         let Roles { parent: outside, by_spelling: roles } = &mut *self.roles;
-        let is_everywhere = self.nearby.and_then(Nearby::everywhere).is_some();
         let lineage = std::iter::successors(Some(spelt), |spelt| spelt.parent());
         let unknown: Vec<_> = lineage.take_while(|spelt| !roles.contains_key(&spelt.id)).collect();
         for spelt in unknown.into_iter().rev() {
@@ -155,21 +176,17 @@ impl Judge<'_> {
             let (mut tag, written) = (StartTag::default(), format!("<{}>", spelt.qualified()));
             let read = tag.read(&mut Decoder::trusting(Arc::default()), written.as_bytes(), 0, spelt.scope());
             let mut state = above.map_or(&outside.state, |above| &above.inside).clone();
-            let sifts_last = self.pattern.sifts() && above.is_some();
-            let hopes = if sifts_last || is_everywhere { Hopes::All } else { Hopes::Above };
-            let step = |_| self.pattern.step(&mut state, &tag, around, hopes);
+            let moment = if above.is_some() { Moment::ReapingInside } else { Moment::Reaping };
+            let step = |_| self.pattern.step(&mut state, &tag, around, moment);
             let verdict = read.map(step).unwrap_or_default();
-            let in_record = above.is_some_and(|above| above.table.is_some() || above.in_record);
+            let in_record = above.is_some_and(|above| !above.tables.is_empty() || above.in_record);
             let is_searched = !in_record || above.is_some_and(|above| !above.inside.is_dead());
             let role = Role {
-                table: verdict.tables.first().copied(),
+                tables: verdict.tables.iter().map(|&table| (table, None)).collect(),
                 in_record,
                 is_walked: is_searched && (verdict.tables.is_empty() || !verdict.inside.is_dead()),
-                is_sure: verdict.by_name
-                    && verdict.tables.len() <= 1
-                    && above.is_none_or(|above| above.is_sure),
+                is_sure: verdict.by_name && above.is_none_or(|above| above.is_sure),
                 inside: verdict.inside,
-                entry: None,
             };
             roles.insert(spelt.id, role);
         }

@@ -46,8 +46,15 @@ impl Shares {
     pub fn take(&self, mut walk: impl FnMut(usize, usize) -> Option<Chunk>) -> Option<Chunk> {
         let (start, last) = self.last;
         let mut chunk = walk(last, self.rows[last])?;
+        // A walk that may only reap can fail where the first did not. Its flaw must then be seen.
+        if chunk.shreds[last].rows() < self.rows[last] {
+            return Some(chunk);
+        }
         for (table, &rows) in self.rows.iter().enumerate().filter(|&(table, _)| table != last) {
             let mut own = walk(table, rows)?;
+            if own.shreds[table].rows() < rows {
+                return Some(own);
+            }
             chunk.shreds[table] = own.shreds.swap_remove(table);
             chunk.starts[table] = own.starts.swap_remove(table);
             let mut parts = own.parts.iter_mut();

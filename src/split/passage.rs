@@ -76,7 +76,7 @@ impl Walk<'_, '_> {
         is_record: bool,
     ) -> Parsed<usize> {
         self.settle(span.start, span.end)?;
-        self.tally(place, &own.name, is_record, 1, 0);
+        self.tally(place, &own.name, is_record.into(), 1, 0);
         let attributes = &mut self.walker.outline.places[place].attributes;
         *attributes = *attributes
             || (!own.state.is_dead()

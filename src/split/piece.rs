@@ -31,7 +31,7 @@ pub struct Setup {
     /// Bad records are passed over.
     pub skip: bool,
     pub allow_empty_files: bool,
-    /// There is one table, and its records are as given, so the outline needs no sizes.
+    /// The records are as given, so the outline needs no sizes.
     pub reaps: bool,
     /// No rows are made, and each walk keeps its log.
     pub surveying: bool,

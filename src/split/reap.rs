@@ -3,18 +3,17 @@
 //! Walking those tag by tag is slow. The skipper reads them whole instead, and notes where the records' names
 //! stand; the records are then read from there. A stretch that is unusual in any way is left for the walk.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
+use smallvec::SmallVec;
 
 use super::context::Frame;
 use super::element::{Reading, STRIDE, Target};
 use super::judge::{Judge, Roles};
 use super::outline::local_of;
-use super::piece::Setup;
+use super::piece::{Setup, Table};
 use super::walk::Walk;
 use crate::limits::FREE_RECORD_EXPANSION;
-use crate::select::{Event, Harvest, Nearby};
+use crate::select::{Event, Harvest, Nearby, Selector};
 use crate::shred::{ANY_NAME, Bounds, Found, Shredder};
 use crate::xml::decoder::Decoder;
 use crate::xml::fault::{Fault, Parsed};
@@ -36,17 +35,20 @@ impl Setup {
     /// The names that the skipper is to note; `None` if nothing can be reaped.
     pub(super) fn sought(&self) -> Option<Vec<Box<str>>> {
         (self.reaps && !self.surveying).then_some(())?;
-        let nearby = self.nearby().into_iter().flat_map(|nearby| &nearby.sought).cloned();
+        let nearby = self.selections().filter_map(|(_, selection)| selection.nearby.as_ref());
+        let nearby = nearby.flat_map(|nearby| &nearby.sought).cloned();
         Some(self.pattern.last_names().map(|name| name.unwrap_or(ANY_NAME).into()).chain(nearby).collect())
     }
 
-    fn nearby(&self) -> Option<&Nearby> {
-        let [only] = &self.tables[..] else { return None };
-        only.selection.as_ref()?.nearby.as_ref()
-    }
-
-    pub(super) fn reaps_everywhere(&self) -> bool {
-        self.nearby().is_some_and(|nearby| nearby.everywhere().is_some())
+    /// For each table, what is to answer its XPaths if its rows are replayed. `None` if only a tree can.
+    fn nearby<'s>(&'s self, selectors: &[Option<Selector>]) -> Option<SmallVec<[Option<&'s Nearby>; 4]>> {
+        let of = |(table, selector): (&'s Table, &Option<Selector>)| match &table.selection {
+            Some(selection) if selector.as_ref().is_some_and(Selector::replays) => {
+                selection.nearby.as_ref().map(Some)
+            }
+            _ => Some(None),
+        };
+        self.tables.iter().zip(selectors).map(of).collect()
     }
 
     /// Whether every record must be reaped, each from a child of the root.
@@ -69,13 +71,12 @@ impl Walk<'_, '_> {
         at: usize,
         own: &Frame,
         place: usize,
-        is_record: bool,
     ) -> Parsed<Option<usize>> {
         let depth = self.walked.end.depth();
         // Whether a plan that only reaps will do must not depend on the cuts, or on what else they hold.
         let (must, may) = (self.walker.setup.only_reaps(), self.walker.patience > 0);
         let is_due = if must { depth == 1 } else { may };
-        if !(is_due && (is_record || !own.state.is_dead()) && self.can_reap(place, must)) {
+        if !(is_due && self.can_reap(place, must)) {
             return Ok(None);
         }
         let doomed = self.doomed.range(at..).next().map_or(usize::MAX, |(&doomed, _)| doomed);
@@ -90,8 +91,8 @@ impl Walk<'_, '_> {
         let is_modest = self.walked.expanded - booked.expanded <= FREE_RECORD_EXPANSION;
         let reaped = (run.rows > 0 && is_modest).then(|| self.reap(text, place, run.bytes)).flatten();
         self.walker.tools.skipper.truncate(0);
-        if reaped.is_some() {
-            self.tally(place, &own.name, is_record, run.rows, run.bytes);
+        if let Some(records) = reaped {
+            self.tally(place, &own.name, records, run.rows, run.bytes);
             return Ok(Some(run.end.unwrap_or(run.last)));
         }
         self.unbook(booked);
@@ -116,7 +117,7 @@ impl Walk<'_, '_> {
     pub(super) fn reap_units(&mut self, text: &Bytes, place: usize) -> Option<()> {
         let is_in_text = self.walker.tools.skipper.is_reading(text) && self.walked.log.is_some();
         (is_in_text && self.can_reap(place, false)).then_some(())?;
-        self.reap(text, place, 0).or_else(|| {
+        self.reap(text, place, 0).map(drop).or_else(|| {
             self.charge(place, 0, usize::MAX);
             None
         })
@@ -125,7 +126,7 @@ impl Walk<'_, '_> {
     fn can_reap(&mut self, place: usize, must: bool) -> bool {
         let is_possible = self.walker.tools.skipper.seeks()
             && self.copied_from.is_none()
-            && (self.walked.log.is_none() || self.walker.setup.nearby().is_some())
+            && self.walker.setup.nearby(&self.walker.tools.selectors).is_some()
             && self.walked.end.depth() > 0;
         let (known, parent) = (&mut self.walker.notes[place].reaping, self.walked.end.innermost());
         if !is_possible || (!must && known.as_ref().is_some_and(|known| known.credit == 0)) {
@@ -145,80 +146,81 @@ impl Walk<'_, '_> {
     }
 
     /// Makes rows of the records in what the skipper holds, which is `size` bytes of the elements at `place`.
-    fn reap(&mut self, text: &Bytes, place: usize, size: usize) -> Option<()> {
+    /// Says how many of those elements are records or units.
+    fn reap(&mut self, text: &Bytes, place: usize, size: usize) -> Option<usize> {
         let (walker, root) = (&mut *self.walker, self.walked.end.frames[1].scope.clone());
-        let (setup, tools) = (walker.setup, &mut *walker.tools);
+        let (setup, tools, limit) = (walker.setup, &mut *walker.tools, walker.limit);
         // What is outside the records is reported only if no XPath reads it.
         let tallies = setup.selections().all(|(_, selection)| selection.reads_only_records());
+        let nearby = setup.nearby(&tools.selectors)?;
         let mut judge = Judge {
             pattern: &setup.pattern,
             root_default: root.uri("").unwrap_or_default(),
             roles: &mut walker.notes[place].reaping.as_mut()?.roles,
-            nearby: setup.nearby().filter(|_| self.walked.log.is_some()),
+            nearby: &nearby,
             tallies,
         };
         let around: Vec<_> = self.walked.end.frames.iter().map(|frame| local_of(&frame.name)).collect();
         let top = tools.skipper.found();
-        let mut harvest =
-            Harvest::new(top, &self.decoder.dtd, judge.nearby.is_some_and(|nearby| nearby.locates));
-        let census = judge.gather(top, &around, &mut harvest)?;
-        // What lies past a limit must not be tallied.
-        (!tallies || harvest.records.len() < walker.limit.rows).then_some(())?;
-        harvest.records.sort_by_key(|record| record.at);
-        if setup.shreds(0) {
-            harvest.records.truncate(walker.limit.rows);
+        let empty =
+            |own: &Option<&Nearby>| Harvest::new(top, &self.decoder.dtd, own.is_some_and(|own| own.locates));
+        let mut harvests: Vec<_> = nearby.iter().map(empty).collect();
+        let census = judge.gather(top, &around, &mut harvests)?;
+        // What lies past a limit must not be tallied, and tables share it in document order.
+        let counted = || (0..setup.tables.len()).filter(move |&table| limit.counts(table));
+        let is_within = counted().map(|table| harvests[table].records.len()).sum::<usize>() < limit.rows;
+        (is_within || (!tallies && counted().count() == 1)).then_some(())?;
+        let before: Vec<_> = tools.shredders.iter().map(Shredder::rows).collect();
+        for (table, harvest) in harvests.iter_mut().enumerate() {
+            harvest.put_in_order(if setup.shreds(table) && limit.counts(table) {
+                limit.rows
+            } else {
+                usize::MAX
+            });
+            let shredder = &mut tools.shredders[table];
+            if setup.shreds(table)
+                && shred(harvest, table, top, &mut judge, text, &mut self.decoder, shredder).is_none()
+            {
+                tools.shredders.iter_mut().zip(before).for_each(|(shredder, rows)| shredder.truncate(rows));
+                return None;
+            }
         }
-        if setup.tables.len() > 1 {
-            harvest.records.sort_by_cached_key(|record| judge.role(top.spelling(record.spelling)).table);
-        }
-        harvest.mend_streaks();
-        if setup.shreds(0) {
-            shred(&harvest, top, &mut judge, text, &mut self.decoder, &mut tools.shredders)?;
-            walker.limit.rows -= harvest.records.len();
-        }
+        walker.limit.rows -=
+            counted().map(|table| tools.shredders[table].rows() - before[table]).sum::<usize>();
         if let (None, Some(first)) = (&walker.outline.scope, census.first_candidate) {
             walker.outline.scope = Some(top.spelling(first.spelling).scope().clone());
         }
         if tallies {
             walker.outline.take_in(place, top, &mut |found| judge.fate(found, &census));
         }
+        let records = census.matches(top);
         self.charge(place, census.walked * ELEMENT_WALKED + census.units * RECORD_REPLAYED, size + ATTEMPT);
-        self.log(|| Event::Harvest(Arc::new(harvest)));
-        Some(())
+        self.log(|| Event::Harvests(harvests.into()));
+        Some(records)
     }
 }
 
-/// Reads each record of a harvest from `top` into the shredder of its table, or else none.
+/// Reads each record of a harvest from `top` into the shredder of its `table`.
 fn shred(
     harvest: &Harvest,
+    table: usize,
     top: Found,
     judge: &mut Judge,
     text: &Bytes,
     decoder: &mut Decoder,
-    shredders: &mut [Shredder],
+    shredder: &mut Shredder,
 ) -> Option<()> {
-    let before: Vec<_> = shredders.iter().map(Shredder::rows).collect();
     let mut left = &harvest.records[..];
     while let [next, ..] = left {
         let spelt = top.spelling(next.spelling);
-        let role = judge.role(spelt);
-        let shredder = &mut shredders[role.table?];
         shredder.read_from(text, &decoder.dtd);
-        let entry = role.entry.get_or_insert_with(|| shredder.entry(spelt.qualified(), spelt.outer()));
-        let rows = 1 + next.leads as usize;
-        let run = shredder.run(
-            decoder,
-            text,
-            next.at,
-            *entry,
-            Bounds { depth: 0, horizon: usize::MAX, rows, vouched: true },
-        );
+        let entry = judge.role(spelt).entry(table)?;
+        let entry = entry.get_or_insert_with(|| shredder.entry(spelt.qualified(), spelt.outer()));
+        let bounds = Bounds { depth: 0, horizon: usize::MAX, rows: 1 + next.leads as usize, vouched: true };
+        let run = shredder.run(decoder, text, next.at, *entry, bounds);
         // The skipper has been charged for it.
         decoder.settle();
-        if run.end.is_err() {
-            shredders.iter_mut().zip(before).for_each(|(shredder, rows)| shredder.truncate(rows));
-            return None;
-        }
+        run.end.ok()?;
         left = &left[run.rows..];
     }
     Some(())

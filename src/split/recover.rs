@@ -202,7 +202,7 @@ impl Walk<'_, '_> {
                 let place = self.walker.place(self.visits[depth].inside, &kind);
                 let frame = Frame::new(tag.qualified().into(), scope, verdict.inside);
                 self.log(|| Event::OpenBroken(at, frame.name.clone(), frame.scope.clone()));
-                self.count(place, &frame.name, 1, false);
+                self.count(place, &frame.name, 1, 0);
                 self.open(frame, place, at);
                 return Ok((fault.clone(), after_tag));
             }

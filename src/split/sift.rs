@@ -37,8 +37,7 @@ impl Walk<'_, '_> {
         let bounds = Bounds { depth: self.walked.end.depth(), horizon, rows: 1, vouched: false };
         let shredder = &mut self.walker.tools.shredders[sieve.table];
         shredder.read_from(text, &self.decoder.dtd);
-        // The count and the bytes of those that failed, and of those that passed.
-        let (mut tallies, mut read) = ([(0, 0); 2], None);
+        let (mut records, mut count, mut bytes, mut read) = (0, 0, 0, None);
         while self.walker.limit.rows > 0 {
             let before = shredder.rows();
             let run = shredder.run(&mut self.decoder, text, at, *entry, bounds);
@@ -59,8 +58,8 @@ impl Walk<'_, '_> {
                 shredder.truncate(before);
             }
             self.walker.limit.rows -= usize::from(passes);
-            let (count, bytes) = &mut tallies[usize::from(passes)];
-            (*count, *bytes, read) = (*count + 1, *bytes + end - at, Some(end));
+            records += usize::from(passes);
+            (count, bytes, read) = (count + 1, bytes + end - at, Some(end));
             at = skip_space(text, end);
             let after_name =
                 text[at..].strip_prefix(b"<").and_then(|tag| tag.strip_prefix(spelled.as_bytes()));
@@ -68,11 +67,6 @@ impl Walk<'_, '_> {
                 break;
             }
         }
-        for ((count, bytes), records) in
-            tallies.into_iter().zip([false, true]).filter(|((count, _), _)| *count > 0)
-        {
-            self.tally(place, spelled, records, count, bytes);
-        }
-        read
+        read.inspect(|_| self.tally(place, spelled, records, count, bytes))
     }
 }

@@ -418,8 +418,8 @@ impl<'w, 'a> Walk<'w, 'a> {
         }
     }
 
-    /// Tallies `count` children of the innermost frame.
-    pub(super) fn count(&mut self, place: usize, spelled: &Arc<str>, count: u64, records: bool) {
+    /// Tallies `count` children of the innermost frame, of which so many are `records`.
+    pub(super) fn count(&mut self, place: usize, spelled: &Arc<str>, count: u64, records: u64) {
         let depth = self.visits.len() - 1;
         let (visit, seen) = (&mut self.visits[depth], &mut self.walker.notes[place].seen);
         if seen.0 != visit.serial {
@@ -428,9 +428,9 @@ impl<'w, 'a> Walk<'w, 'a> {
         }
         let (siblings, place) = (&mut visit.children[seen.1], &mut self.walker.outline.places[place]);
         siblings.count += count;
-        siblings.records |= records;
+        siblings.records |= records > 0;
         place.count += count;
-        place.records += if records { count } else { 0 };
+        place.records += records;
         place.repeats |= siblings.count > 1;
         if depth == 0 {
             self.walked.end.stage = Stage::Rooted;

@@ -213,7 +213,7 @@ def test_columns_give_what_trees_give(seed, tmp_path):
     xml = generator.element(0, "d").replace(">", f">{children}", 1)
     (tmp_path / "in.xml").write_text(f'<!DOCTYPE d [<!ENTITY word "w<c>2</c>">]>{xml}', encoding="utf-8")
     record = generator.choice(["r", "/d/r", "//a", "b", "a/b", "/d/r/*", "/d/r/b", "a/*", *SIFTED])
-    record = generator.choice([record] * 5 + ["/d//*", "/d/r//b", "//*[@k]", "//p:a"])
+    record = generator.choice([record] * 5 + ["/d//*", "/d/r//b", "//*[@k]", "//p:a", "*[@k]", "*[b]", "//*[a/@m]"])
     record += generator.choice(["", "", f"[{generator.boolean(1)}]", f"[{generator.predicate(0)}]"])
     record += generator.choice(["", "", "", f"/{generator.step(1, [''])}", "//c", "/@k", "/text()", "/@p:k"])
     record += generator.choice(["", "", "", "", f"|c[{generator.boolean(1)}]", "|/d/a", "|/d/r/c[@k]"])
@@ -246,11 +246,11 @@ def test_columns_give_what_trees_give(seed, tmp_path):
 
 
 @pytest.mark.parametrize("seed", SEEDS[::3])
-def test_predicates_above_the_record(seed, tmp_path):
+def test_attributes_decide_alike_however_the_input_is_cut(seed, tmp_path):
     generator = Generator(seed)
     xml = "".join(generator.element(1, generator.choice(["a", "r", "r"])) for _ in range(30))
     xml = generator.element(0, "d").replace(">", f">{xml}", 1).replace("&word;", "w")
-    record = generator.choice([path for path in SIFTED if path.startswith("/")])
+    record = generator.choice([path for path in SIFTED if path.startswith("/")] + ["//*[@k]", "//a[@k]"])
     record += generator.choice(["", "", "[@m]", "[1]"])
     (tmp_path / "in.xml").write_text(xml, encoding="utf-8")
     notes = set()
@@ -260,7 +260,7 @@ def test_predicates_above_the_record(seed, tmp_path):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
         found = [row["u"] for row in pq.read_table(tmp_path / "out.parquet").to_pylist()]
         assert found == [node.get("u") for node in etree.fromstring(xml).xpath(record)], command
-        notes.add(next(line for line in done.stderr.splitlines() if "left out" in line))
+        notes.add(tuple(line for line in done.stderr.splitlines() if "left out" in line))
     assert len(notes) == 1, record
 
 
@@ -283,3 +283,26 @@ def test_siblings_share_a_look_up_only_if_their_keys_agree(seed, tmp_path):
             path = columns["x"].replace("$v", f"({nodes})") if isinstance(key, list) else columns["x"]
             expected = node.xpath(path, own=node, v="" if isinstance(key, list) else key)
             assert (as_list(row["x"]) if isinstance(expected, list) else row["x"]) == expected, command
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_tables_have_the_rows_that_trees_give(seed, tmp_path):
+    generator = Local(seed)
+    generator.marked = False
+    children = "".join(generator.element(1, generator.choice(["a", "r", "r"])) for _ in range(20))
+    (tmp_path / "in.xml").write_text(f"<d>{children}</d>".replace("&word;", "w"), encoding="utf-8")
+    records = ["r", "r[a]", "/d/r[@k]", "/d/r/b", "//c", "b[@m]", "a/b[c]", "/d/*/a[1]", "r[b]/a", "//@m"]
+    arguments = [f"--table={name}={generator.choice(records)}" for name in "st"]
+    arguments += generator.choice([[], ["--add=x=../b/@u"], ["--add=x=count(*)"], ["--with=xpath"]])
+    arguments += [f"--limit={generator.randint(1, 40)}"] * (seed % 3 == 0)
+
+    def outcome(folder, *more):
+        command = [BINARY, "convert", "in.xml", "-o", folder, "--allow-empty", "--with=offset"]
+        subprocess.run([*command, *arguments, *more], cwd=tmp_path, capture_output=True, check=True)
+        parts = sorted((tmp_path / folder).glob("*/*.parquet"))
+        rows = [(part.parent.name, row) for part in parts for row in pq.read_table(part).to_pylist()]
+        return [(table, {name: row[name] for name in row if name != "z"}) for table, row in rows]
+
+    expected = outcome("trees", "--add=z=lang('en')")
+    for size in (1 << 20, generator.randint(8, 300)):
+        assert outcome(str(size), f"--chunk-size={size}") == expected, (size, arguments)

@@ -133,7 +133,7 @@ impl Batch<'_> {
 }
 
 /// Whether the occurrences of `found` pass `test`; `None` if only some may.
-pub fn passes(found: Found, test: &Test) -> Option<bool> {
+pub(super) fn passes(found: Found, test: &Test) -> Option<bool> {
     let (key, is_top) = (found.key(), found.parent().is_none());
     let kind = if key.attribute { Kind::Attribute } else { Kind::Element };
     let is_misnamed = !is_top && test.local.as_ref().is_some_and(|local| **local != *key.local);

@@ -12,8 +12,8 @@ mod steps;
 use std::borrow::Cow;
 use std::iter::repeat_n;
 
+pub use items::Item;
 use items::Sets;
-pub use items::{Item, passes};
 pub use needs::Needs;
 
 use crate::shred::Found;

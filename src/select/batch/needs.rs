@@ -22,10 +22,6 @@ impl Needs {
         needs.beside_columns(code).is_some() && !needs.climbs
     }
 
-    pub fn can_test(test: &Test) -> bool {
-        matches!(test.space, Space::Any | Space::Plain | Space::Uri(_) | Space::Spelt(_))
-    }
-
     /// Takes in the next column; `None` if a batch cannot evaluate it.
     pub fn column(&mut self, code: &Code) -> Option<()> {
         let depth = self.visit(code, 0)?;
@@ -69,8 +65,8 @@ impl Needs {
 
     fn hop(&mut self, hop: &Hop, next: Option<&Hop>, depth: isize) -> Option<isize> {
         use Axis::*;
-        let Test { kind, local, .. } = &hop.test;
-        Self::can_test(&hop.test).then_some(())?;
+        let Test { kind, local, space } = &hop.test;
+        matches!(space, Space::Any | Space::Plain | Space::Uri(_) | Space::Spelt(_)).then_some(())?;
         // Only elements have children and attributes, so the `node()` of `//` may leave out the rest.
         let leads_down =
             hop.predicates.is_empty() && next.is_some_and(|next| matches!(next.axis, Child | Attribute));

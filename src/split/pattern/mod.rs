@@ -45,6 +45,8 @@ struct Last {
     outermost_from: Option<usize>,
     /// Finds the step's name.
     finder: Option<Finder<'static>>,
+    /// It matches units, whose selection tests their predicates anew.
+    is_unit: bool,
 }
 
 #[derive(Debug)]
@@ -67,14 +69,15 @@ pub struct State {
     is_refused: bool,
 }
 
-/// Which predicates are taken to hold, as they are tested later.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Hopes {
-    None,
-    /// Those of [`Pattern::sift_above`].
-    Above,
-    /// The last step's too.
-    All,
+/// When an element is judged.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    /// At its start tag, by which all is decided.
+    Walking,
+    /// After it has been shredded, as one of a run. What will be sifted is taken to pass, and may hold more matches.
+    Reaping,
+    /// The same inside such an element, where its position can be sifted too.
+    ReapingInside,
 }
 
 /// What a start tag means.
@@ -82,12 +85,12 @@ pub enum Hopes {
 pub struct Verdict {
     /// The tables of which it is a record.
     pub tables: Vec<usize>,
-    /// It has the name that a last step asks for.
+    /// It has the name that a last step asks for, and would be sifted if it were reaped.
     pub is_candidate: bool,
     pub inside: State,
     /// The same name, in the same scope and state, would get the same verdict.
     pub by_name: bool,
-    /// It would, but for what [`Pattern::sift_above`] tests.
+    /// It would, but for what can be sifted.
     pub may_be_reaped: bool,
     pub sieve: Option<Sieve>,
 }
@@ -124,13 +127,14 @@ impl Pattern {
                         .last_mut()
                         .and_then(|step| step.last.as_mut())
                         .into_iter()
-                        .for_each(|last| last.outermost_from = Some(from));
+                        .for_each(|last| (last.outermost_from, last.is_unit) = (Some(from), true));
                 }
             }
             Units::Listed => {
                 let (from, listed) = (self.steps.len(), Predicate::Condition(Condition::Listed(table)));
                 self.push(NameTest { prefix: Prefix::Any, local: None }, vec![listed], true, from);
-                self.steps[from].last = Some(Last { table, outermost_from: Some(from), finder: None });
+                self.steps[from].last =
+                    Some(Last { table, outermost_from: Some(from), finder: None, is_unit: false });
                 self.listing.push(table);
             }
         }
@@ -164,7 +168,7 @@ impl Pattern {
         }
         let last = self.steps[from..].last_mut().filter(|_| !descendant)?;
         let finder = last.test.local.as_ref().map(|local| Finder::new(local).into_owned());
-        last.last = Some(Last { table, outermost_from: relative.then_some(from), finder });
+        last.last = Some(Last { table, outermost_from: relative.then_some(from), finder, is_unit: false });
         Some(())
     }
 
@@ -188,7 +192,7 @@ impl Pattern {
         State { active, ..State::default() }
     }
 
-    pub fn step(&self, parent: &mut State, tag: &StartTag, around: Surroundings, hopes: Hopes) -> Verdict {
+    pub fn step(&self, parent: &mut State, tag: &StartTag, around: Surroundings, moment: Moment) -> Verdict {
         let mut verdict = Verdict { by_name: true, may_be_reaped: true, ..Verdict::default() };
         for index in parent.active.clone() {
             let step = &self.steps[index as usize];
@@ -196,10 +200,10 @@ impl Pattern {
             if !step.test.matches_element(tag.name(), around, &step.prefixes) {
                 continue;
             }
-            verdict.is_candidate |= step.last.is_some() && !parent.is_refused;
-            let is_sifted = self.is_sifted_above(index as usize);
-            let is_hoped =
-                if step.last.is_some() { hopes == Hopes::All } else { is_sifted && hopes >= Hopes::Above };
+            let is_sifted = self.is_sifted(index as usize, moment == Moment::ReapingInside);
+            verdict.is_candidate |=
+                step.last.is_some() && !parent.is_refused && self.is_sifted(index as usize, true);
+            let is_hoped = is_sifted && moment != Moment::Walking;
             let (mut by_name, predicates) = (true, if is_hoped { &[][..] } else { &step.predicates });
             let holds = !parent.is_refused
                 && predicates.iter().zip(0..).all(|(predicate, number)| match predicate {
@@ -231,7 +235,8 @@ impl Pattern {
                     .extend(Some(index + 1).filter(|&next| (next as usize) < self.steps.len())),
                 Some(last) => {
                     verdict.tables.push(last.table);
-                    if let Some(from) = last.outermost_from {
+                    let may_fail = || is_hoped || (moment != Moment::Walking && self.sifts_above());
+                    if let Some(from) = last.outermost_from.filter(|_| !may_fail()) {
                         verdict.inside.active.retain(|active| !(from as u32..=index).contains(active));
                     }
                 }
@@ -245,6 +250,15 @@ impl Pattern {
     /// Whether some step may match at any depth.
     fn descends(&self) -> bool {
         self.steps.iter().any(|step| step.descendant)
+    }
+
+    /// The tables that may have a match with the name `local`, in order.
+    pub fn tables_for(&self, local: &str) -> SmallVec<[usize; 4]> {
+        let fitting =
+            self.steps.iter().filter(|step| step.test.local.as_ref().is_none_or(|name| name == local));
+        let mut tables: SmallVec<_> = fitting.filter_map(|step| Some(step.last.as_ref()?.table)).collect();
+        tables.dedup();
+        tables
     }
 
     /// The local name that each alternative ends in; `None` if any name may do.

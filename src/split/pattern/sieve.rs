@@ -47,20 +47,61 @@ impl Pattern {
         self.steps[sieve.step].passes(attribute)
     }
 
-    /// Whether there is one alternative, whose last step has predicates, and [`Self::sift`] can test them.
-    pub fn sifts(&self) -> bool {
-        let is_plain = |predicate: &Predicate| match predicate {
-            Predicate::Position(_) => self.last_names().all(|name| name.is_some()),
-            Predicate::Condition(condition) => condition.is_plain(),
-        };
-        let predicates = self.steps.last().map_or(&[][..], |step| &step.predicates);
-        self.last_names().count() == 1 && !predicates.is_empty() && predicates.iter().all(is_plain)
+    /// The last step of `table`, if it has one alternative.
+    fn only_last(&self, table: usize) -> Option<(usize, &Step)> {
+        let is_own = |(_, step): &(usize, &Step)| step.last.as_ref().is_some_and(|last| last.table == table);
+        let mut own = self.steps.iter().enumerate().filter(is_own);
+        own.next().filter(|_| own.next().is_none())
     }
 
-    /// Keeps those `candidates`, which are occurrences of `found`, that pass the last step's predicates.
+    /// Whether the predicates of the step at `index` can be left until its matches have been shredded.
+    /// Positions can be `with_siblings`, if all of those are shredded too.
+    pub(super) fn is_sifted(&self, index: usize, with_siblings: bool) -> bool {
+        let step = &self.steps[index];
+        let can_wait = |predicate: &Predicate| match predicate {
+            Predicate::Position(_) => with_siblings && step.test.local.is_some(),
+            Predicate::Condition(condition) => condition.is_plain(),
+        };
+        match &step.last {
+            Some(last) if last.is_unit => true,
+            _ if step.predicates.is_empty() => false,
+            Some(last) => step.predicates.iter().all(can_wait) && self.only_last(last.table).is_some(),
+            // It must be a known number of levels above the record.
+            None => {
+                step.is_plain()
+                    && self.last_names().count() == 1
+                    && self.steps[index + 1..].iter().all(|step| !step.descendant)
+            }
+        }
+    }
+
+    pub fn sifts(&self, table: usize) -> bool {
+        self.only_last(table)
+            .is_some_and(|(index, step)| !step.predicates.is_empty() && self.is_sifted(index, true))
+    }
+
+    pub(super) fn sifts_above(&self) -> bool {
+        self.steps.iter().enumerate().any(|(index, step)| step.last.is_none() && self.is_sifted(index, false))
+    }
+
+    /// Whether a record of `table` may have been taken for one only because the record around it might have failed.
+    pub fn hopes_for_nested(&self, table: usize) -> bool {
+        self.only_last(table).is_some_and(|(index, step)| {
+            let is_outermost =
+                step.last.as_ref().is_some_and(|last| last.outermost_from.is_some() && !last.is_unit);
+            is_outermost && (self.is_sifted(index, true) || self.sifts_above())
+        })
+    }
+
+    /// Keeps those `candidates`, which are occurrences of `found`, that pass the last step of `table`.
     /// `None` if their positions are not known.
-    pub fn sift(&self, found: Found, candidates: &mut Vec<u32>) -> Option<()> {
-        for predicate in &self.steps.last()?.predicates {
+    pub fn sift(&self, table: usize, found: Found, candidates: &mut Vec<u32>) -> Option<()> {
+        let is_due = |&(index, step): &(usize, &Step)| {
+            self.is_sifted(index, found.parent().is_some())
+                && step.last.as_ref().is_some_and(|last| !last.is_unit)
+        };
+        let Some((_, step)) = self.only_last(table).filter(is_due) else { return Some(()) };
+        for predicate in &step.predicates {
             match predicate {
                 Predicate::Condition(condition) => {
                     candidates.retain(|&own| condition.holds_plainly(&|name| found.attribute(own, name)));
@@ -76,26 +117,12 @@ impl Pattern {
         Some(())
     }
 
-    /// Whether [`Self::sift_above`] tests the step at `index`. It is then a known number of levels above the record.
-    pub(super) fn is_sifted_above(&self, index: usize) -> bool {
-        let (step, below) = (&self.steps[index], &self.steps[index + 1..]);
-        step.last.is_none()
-            && step.is_plain()
-            && self.last_names().count() == 1
-            && below.iter().all(|step| !step.descendant)
-    }
-
-    /// Whether a candidate that fails a predicate may hold a record.
-    pub fn may_sift_out_holders(&self) -> bool {
-        self.descends() && (self.sifts() || (0..self.steps.len()).any(|index| self.is_sifted_above(index)))
-    }
-
     /// Keeps those `candidates`, which are occurrences of `found`, whose ancestors in the same shredder pass.
     pub fn sift_above(&self, found: Found, candidates: &mut Vec<u32>) {
         let mut lineage = vec![found];
         for (index, step) in self.steps.iter().enumerate().rev().skip(1) {
             let Some(ancestor) = lineage.last().and_then(|below| below.parent()) else { return };
-            if self.is_sifted_above(index) {
+            if step.last.is_none() && self.is_sifted(index, false) {
                 let mut last = None;
                 candidates.retain(|&own| {
                     let owner = lineage.iter().fold(own, |own, below| below.owner(own));
