@@ -36,6 +36,6 @@ pub fn encode(
         ArrowReaderOptions::new().with_page_index_policy(PageIndexPolicy::Optional),
     )?;
     (0..template.leaves())
-        .map(|own| copy_chunk(&file, read.metadata(), 0, own, layout.parquet.column(leaf + own)))
+        .map(|own| copy_chunk((&file, 0), read.metadata(), 0, own, layout.parquet.column(leaf + own)))
         .collect()
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
+use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
@@ -84,20 +85,31 @@ impl Stored {
         let batches = if (0..lineages.len()).any(wanted) { self.read(group, needed)? } else { Vec::new() };
         let widened = batches.into_iter().map(|batch| batch.widen(&layout.template, kind));
         let mut encoded = encode_leaves(layout, &widened.collect::<Result<Vec<_>>>()?, &wanted)?.into_iter();
-        let file = File::open(&self.path)?;
+        // One read for all chunks, since those of a small partition are tiny.
+        let copied = lineages.iter().filter_map(|lineage| match *lineage {
+            Lineage::Copied(from) => Some(stored.column(from).byte_range()),
+            _ => None,
+        });
+        let start = copied.clone().map(|(start, _)| start).min().unwrap_or(0);
+        let end = copied.map(|(start, length)| start + length).max().unwrap_or(0);
+        let bytes = File::open(&self.path)?.get_bytes(start, (end - start) as usize)?;
         let chunks = lineages.iter().enumerate().filter_map(|(leaf, lineage)| match *lineage {
-            Lineage::Copied(from) => {
-                Some(copy_chunk(&file, self.metadata.metadata(), group, from, layout.parquet.column(leaf)))
-            }
+            Lineage::Copied(from) => Some(copy_chunk(
+                (&bytes, start),
+                self.metadata.metadata(),
+                group,
+                from,
+                layout.parquet.column(leaf),
+            )),
             _ => encoded.next().map(Ok),
         });
         Ok(RowGroup { chunks: chunks.collect::<Result<_>>()? })
     }
 }
 
-/// The chunk of the leaf `from` in one row group of `file`, as a chunk of `column`.
+/// The chunk of the leaf `from` in one row group of a file, as a chunk of `column`. It is in the `bytes` from `base` on.
 pub(super) fn copy_chunk(
-    file: &impl ChunkReader,
+    (bytes, base): (&Bytes, u64),
     footer: &ParquetMetaData,
     group: usize,
     from: usize,
@@ -131,7 +143,7 @@ pub(super) fn copy_chunk(
         column_index: indexes.column_index(from).cloned(),
         offset_index,
     };
-    Ok(ColumnChunk { pages: vec![file.get_bytes(start, length as usize)?], close })
+    Ok(ColumnChunk { pages: vec![bytes.get_bytes(start - base, length as usize)?], close })
 }
 
 /// Gives some row `groups` of `stored` to `append`, in `layout`. Its records are named `kind`, unless it says so itself.
