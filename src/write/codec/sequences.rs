@@ -161,7 +161,8 @@ fn code_of(length: u32, bits: &[u8]) -> usize {
 
 impl Lengths {
     fn new(sample: impl Iterator<Item = u32>, bits: &'static [u8]) -> Self {
-        let codes: [_; SHORT] = std::array::from_fn(|length| code_of(length as u32, bits));
+        let codes = bits.iter().enumerate().flat_map(|(code, &bits)| std::iter::repeat_n(code, 1 << bits));
+        let codes: Vec<_> = codes.take(SHORT).collect();
         let mut counts = vec![0; bits.len()];
         for length in sample {
             counts[codes.get(length as usize).copied().unwrap_or_else(|| code_of(length, bits))] += 1;

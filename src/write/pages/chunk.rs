@@ -11,6 +11,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, ColumnIndexBuilder, OffsetInd
 use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
+use smallvec::SmallVec;
 
 use crate::error::{Error, Result};
 use crate::write::row_group::ColumnChunk;
@@ -38,7 +39,7 @@ pub enum Bound {
     /// For a double, its [`sortable`] bits.
     Number(i64),
     /// With whether it is one of the values, and not a shorter stand-in.
-    Bytes(Vec<u8>, bool),
+    Bytes(SmallVec<[u8; 16]>, bool),
 }
 
 /// The least and the greatest.
@@ -130,7 +131,7 @@ impl Bound {
 
     fn plain(&self, physical: Type) -> Vec<u8> {
         match (self, physical) {
-            (Self::Bytes(bytes, _), _) => bytes.clone(),
+            (Self::Bytes(bytes, _), _) => bytes.to_vec(),
             (Self::Number(number), Type::INT32) => (*number as i32).to_le_bytes().into(),
             (Self::Number(number), Type::DOUBLE) => sortable(*number).to_le_bytes().into(),
             (Self::Number(number), _) => number.to_le_bytes().into(),

@@ -5,6 +5,7 @@ use std::ops::Range;
 use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use parquet::basic::Encoding;
+use smallvec::SmallVec;
 
 use super::chunk::{Bound, Bounds};
 use super::dictionary::{Dictionary, Entry, Interner};
@@ -99,8 +100,10 @@ impl<'a> Strings<'a> {
         let is_boundary = |end: &usize| !self.text || value[*end] & 0xC0 != 0x80;
         let end =
             (value.len() > LONGEST_BOUND).then(|| (0..=LONGEST_BOUND).rev().find(is_boundary)).flatten();
-        end.and_then(|end| stand_in(&value[..end]))
-            .map_or_else(|| Bound::Bytes(value.to_vec(), true), |short| Bound::Bytes(short, false))
+        end.and_then(|end| stand_in(&value[..end])).map_or_else(
+            || Bound::Bytes(SmallVec::from_slice(value), true),
+            |short| Bound::Bytes(short.into(), false),
+        )
     }
 
     /// Something short that sorts after everything that starts with `head`.
