@@ -4,6 +4,7 @@ mod common;
 
 use common::lake::numbered;
 use common::{SPLITS, Scratch};
+use parquet::file::metadata::ParquetMetaDataReader;
 use serde_json::json;
 
 /// A new schema for nearly every record.
@@ -74,6 +75,44 @@ fn a_thousand_scattered_partitions_need_few_open_files() {
     );
     assert_eq!(scratch.files().len(), 1001);
     assert_eq!(scratch.folders()["k=7"], json!([{"n": 7}, {"n": 1007}, {"n": 2007}]));
+}
+
+/// Groups of some hundred rows.
+const SMALL_GROUPS: &[&str] = &["--chunk-size", "8kB", "--row-group-size", "24kB"];
+
+#[test]
+fn scattered_rows_of_several_groups_share_row_groups() {
+    let scratch = Scratch::new();
+    scratch.write("in.xml", numbered(0..6000, |n| format!("<k>{}</k>", n % 150)));
+    scratch.load(&[&["in.xml", "--partition-by", "k"], SMALL_GROUPS].concat()).succeeds();
+    let part = std::fs::File::open(scratch.path("out/k=7/part-00000.parquet")).unwrap();
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&part).unwrap();
+    // The last group may be too short to count as scattered.
+    assert!(footer.num_row_groups() <= 2);
+    assert_eq!(footer.file_metadata().num_rows(), 40);
+}
+
+#[test]
+fn scattered_rows_are_the_same_however_they_are_grouped() {
+    let content = |n: i64| {
+        // One partition is far larger than the others, and for a while the only one.
+        let key = if n % 3 == 0 || (2000..3000).contains(&n) { 0 } else { n % 140 };
+        let inner = match n % 7 {
+            0 => "<s xmlns:i='http://www.w3.org/2001/XMLSchema-instance' i:nil='true'/>".to_owned(),
+            1 => format!("<s><t>é{n}</t><t>b</t></s>"),
+            _ => String::new(),
+        };
+        format!("<k>{key}</k>{inner}{}", if n > 24_000 { "<late>1</late>" } else { "" })
+    };
+    let xml = numbered(0..27_000, content);
+    for layout in [&["--partition-by", "k"][..], &["--partition-by", "k", "--normalize"]] {
+        let [whole, grouped] = [&[][..], SMALL_GROUPS].map(|groups| {
+            let scratch = Scratch::new();
+            scratch.write("in.xml", &xml).load(&[&["in.xml"], layout, groups].concat()).succeeds();
+            scratch.folders()
+        });
+        assert!(whole == grouped, "{layout:?}");
+    }
 }
 
 #[test]

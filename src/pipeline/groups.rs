@@ -154,7 +154,11 @@ impl Group {
 }
 
 /// The rows of `batches`, `each` at a time.
-pub fn cut(batches: &[Batch], each: usize) -> Vec<Vec<Batch>> {
+pub fn cut(mut batches: Vec<Batch>, each: usize) -> Vec<Vec<Batch>> {
+    batches.retain(|batch| batch.rows > 0);
+    if (1..=each).contains(&batches.iter().map(|batch| batch.rows).sum()) {
+        return vec![batches];
+    }
     let (mut row_groups, mut room) = (Vec::<Vec<Batch>>::new(), 0);
     for batch in batches {
         let mut start = 0;

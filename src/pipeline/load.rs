@@ -195,7 +195,7 @@ impl<'a> Load<'a> {
         if let Err(error) = outcome {
             // The good rows before bad data in a feed could not be read again.
             if pass.start.stop.is_some() && sound && error.kind() == ErrorKind::Data && self.has_rows() {
-                let stages = self.writer.flush(&stages)?;
+                let stages = self.writer.flush_last(&stages)?;
                 self.publish(&pass.totals, &stages)?;
             }
             return Err(error);
@@ -206,7 +206,7 @@ impl<'a> Load<'a> {
         } else if pass.start.stop.is_none() {
             pass.require_matches()?;
         }
-        let stages = self.writer.flush(&stages)?;
+        let stages = self.writer.flush_last(&stages)?;
         let (mut report, repairing) = (pass.report(), Instant::now());
         self.refuse_changes(&pass.totals, &stages)?;
         report.notes.extend(self.writer.reread(pass, &stages)?);
@@ -251,7 +251,7 @@ impl<'a> Load<'a> {
             && self.has_rows()
         {
             self.published = Instant::now();
-            let stages = self.writer.flush(&stages)?;
+            let stages = self.writer.flush_last(&stages)?;
             self.refuse_changes(totals, &stages)?;
             self.publish(totals, &stages)?;
         }

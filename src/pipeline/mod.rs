@@ -27,6 +27,7 @@ mod rejects;
 mod reread;
 mod rows;
 mod side_files;
+mod spill;
 mod spread;
 mod tables;
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! How one table's rows are spread over child tables, partitions and row groups.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -7,11 +8,12 @@ use rayon::prelude::*;
 
 use super::groups::cut;
 use super::rows::Recipe;
+use super::spill::{Spill, Window};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::schema::Change;
 use crate::shape::normalize::{Branch, Starts, normalize};
-use crate::shape::partition::{self, Partition};
+use crate::shape::partition::{self, Partition, Partitioned, Split};
 use crate::table::Batch;
 use crate::write::{Layout, RowGroup, WriteSettings};
 
@@ -79,33 +81,57 @@ impl Spread {
         }
     }
 
-    /// The row groups of consecutive batches, each with the counts before it.
+    /// The row groups of consecutive batches, each with the counts before it. Scattered rows go to any `folder` instead.
     pub fn encode(
         &self,
         batches: Vec<(Batch, Starts)>,
         recipe: &Recipe,
         outputs: &Outputs,
-    ) -> Result<Vec<Encoded>> {
+        folder: Option<&Path>,
+    ) -> Result<(Vec<Encoded>, Option<Spill>)> {
         let branches: Vec<_> =
             batches.into_par_iter().map(|(batch, starts)| self.branches(batch, &starts)).collect();
         let mut tables = vec![Vec::new(); outputs.len()];
         for branches in branches {
             tables.iter_mut().zip(branches).for_each(|(batches, branch)| batches.push(branch.batch));
         }
-        let mut tasks = Vec::new();
+        let (mut partitioned, mut spill) = (Vec::new(), None);
         for (output, batches) in tables.into_iter().enumerate() {
-            let partitions = if output == 0 && !self.partition_by.is_empty() {
-                partition::split(batches, &self.partition_by, recipe.only_kind(), self.limits)?
+            partitioned.push(if output == 0 && !self.partition_by.is_empty() {
+                let split = Split::new(batches, &self.partition_by, recipe.only_kind(), self.limits)?;
+                if let Some(folder) = folder.filter(|_| split.is_scattered()) {
+                    spill = Some(Spill::write(split, folder)?);
+                    Vec::new()
+                } else {
+                    split.partitioned()?
+                }
             } else {
                 vec![(Partition::default(), batches)]
-            };
+            });
+        }
+        Ok((self.encode_each(partitioned, outputs)?, spill))
+    }
+
+    /// The row groups of rows that were spilled.
+    pub fn encode_window(&self, window: &Window, outputs: &Outputs) -> Result<Vec<Encoded>> {
+        self.encode_each(vec![window.read(&outputs[0].layout.template)?], outputs)
+    }
+
+    /// `partitioned` has the rows of the first outputs.
+    fn encode_each(&self, partitioned: Vec<Partitioned>, outputs: &Outputs) -> Result<Vec<Encoded>> {
+        let mut tasks = Vec::new();
+        for (output, partitions) in partitioned.into_iter().enumerate() {
+            let mut layout = outputs[output].layout.clone();
+            if partitions.len() > 1 {
+                layout = layout.judged_by(partitions.iter().flat_map(|(_, batches)| batches)).into();
+            }
             for (partition, batches) in partitions {
-                let row_groups = cut(&batches, self.rows_per_row_group).into_iter();
-                tasks.extend(row_groups.map(|batches| (output, partition.clone(), batches)));
+                let row_groups = cut(batches, self.rows_per_row_group).into_iter();
+                tasks.extend(row_groups.map(|batches| (output, layout.clone(), partition.clone(), batches)));
             }
         }
-        let encode = |(output, partition, batches): (usize, Partition, Vec<Batch>)| {
-            let row_groups = self.encode_within_size(&outputs[output].layout, &batches)?.into_iter();
+        let encode = |(output, layout, partition, batches): (usize, Arc<Layout>, Partition, Vec<Batch>)| {
+            let row_groups = self.encode_within_size(&layout, &batches)?.into_iter();
             Ok(row_groups
                 .map(|row_group| Encoded { output, partition: partition.clone(), row_group })
                 .collect())
@@ -129,7 +155,7 @@ impl Spread {
             return Ok(vec![row_group]);
         }
         let pieces = (row_group.size() + row_group.size() / 8).div_ceil(room) as usize;
-        let pieces = cut(batches, usize::div_ceil(rows, pieces)).into_par_iter();
+        let pieces = cut(batches.to_vec(), usize::div_ceil(rows, pieces)).into_par_iter();
         let encoded: Vec<_> =
             pieces.map(|batches| self.encode_within_size(layout, &batches)).collect::<Result<_>>()?;
         Ok(encoded.into_iter().flatten().collect())

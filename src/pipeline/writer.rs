@@ -134,16 +134,25 @@ impl<'r> Writer<'r> {
         let chunk = Arc::new(chunk);
         (0..self.lanes.len()).try_for_each(|table| {
             let group = self.lanes[table].grouper.push(chunk.clone());
-            self.submit(table, group, stages)
+            self.submit(table, group, stages, false)
         })
     }
 
     /// Writes the rows that are waiting, and closes the drafts. Gives each table's stage.
     pub fn flush(&mut self, stages: &Stages) -> Result<Vec<Stage>> {
+        self.close(stages, false)
+    }
+
+    /// The same, if no more rows will come before the drafts are published.
+    pub fn flush_last(&mut self, stages: &Stages) -> Result<Vec<Stage>> {
+        self.close(stages, true)
+    }
+
+    fn close(&mut self, stages: &Stages, last: bool) -> Result<Vec<Stage>> {
         let stages: Vec<_> = (0..self.lanes.len()).map(stages).collect::<Result<_>>()?;
         for table in 0..self.lanes.len() {
             let group = self.lanes[table].grouper.flush();
-            self.submit(table, group, &|table| Ok(stages[table].clone()))?;
+            self.submit(table, group, &|table| Ok(stages[table].clone()), last)?;
         }
         if let Some(clerk) = self.clerk.take() {
             let metadata: Vec<_> = stages.iter().map(|stage| stage.metadata.clone()).collect();
@@ -154,11 +163,15 @@ impl<'r> Writer<'r> {
         Ok(stages)
     }
 
-    fn submit(&mut self, table: usize, group: Option<Group>, stages: &Stages) -> Result<()> {
+    fn submit(&mut self, table: usize, group: Option<Group>, stages: &Stages, last: bool) -> Result<()> {
         let (lane, workers) = (&mut self.lanes[table], &self.run.workers);
         let Some(group) = group.and_then(|group| group.within(&lane.wanted)) else { return Ok(()) };
         let stage = stages(table)?;
         let (recipe, metadata) = (stage.recipe.clone(), stage.metadata.clone());
+        let has_drafts = |era: &Era| !era.drafts[0].is_empty();
+        let alone = last && !lane.spread.partition_by.is_empty() && !lane.eras.iter().any(has_drafts);
+        // The only group has none to be merged with.
+        let folder = (!(last && lane.eras.is_empty())).then(|| self.folder.clone());
         let outputs = lane.enter(stage, &group.rows)?.outputs.clone();
         let (era, spread) = (lane.eras.len() - 1, lane.spread.clone());
         // Keys depend on all earlier rows, so with child tables the batches are built and counted here.
@@ -173,9 +186,18 @@ impl<'r> Writer<'r> {
             let _until_done = under_way;
             let built = group.map(|group| group.build(&recipe)).transpose()?.into_iter().flatten();
             let batches = built.map(|batch| (Starts::default(), batch)).chain(counted);
-            let row_groups =
-                spread.encode(batches.map(|(starts, batch)| (batch, starts)).collect(), &recipe, &outputs)?;
-            Ok(Delivery { table, era, spread, outputs, metadata, row_groups })
+            let batches = batches.map(|(starts, batch)| (batch, starts)).collect();
+            let (row_groups, spill) = spread.encode(batches, &recipe, &outputs, folder.as_deref())?;
+            Ok(Delivery {
+                table,
+                era,
+                spread,
+                outputs,
+                metadata,
+                row_groups,
+                spills: Vec::from_iter(spill),
+                alone,
+            })
         });
         // Each group is spread over all workers, so few need to be under way.
         let most = 1 + workers.count() / 8;
@@ -183,7 +205,8 @@ impl<'r> Writer<'r> {
         self.encoding
             .drain(..self.encoding.len().saturating_sub(most))
             .for_each(|encoded| _ = encoded.recv());
-        let clerk = self.clerk.take().map_or_else(|| Clerk::start(&self.folder, most), Ok)?;
+        let clerk =
+            self.clerk.take().map_or_else(|| Clerk::start(Desk::new(self.run, &self.folder), most), Ok)?;
         match clerk.sender.send(pending) {
             Ok(()) => self.clerk = Some(clerk),
             Err(_) => return Err(clerk.finish().err().unwrap_or_else(Error::cancelled)),
@@ -193,8 +216,9 @@ impl<'r> Writer<'r> {
 }
 
 impl Drop for Writer<'_> {
-    /// Waits for the thread, so that its temporary files are gone when the run ends.
+    /// Waits for the tasks and the thread, so that their temporary files are gone when the run ends.
     fn drop(&mut self) {
+        self.encoding.drain(..).for_each(|encoded| _ = encoded.recv());
         if let Some(Clerk { sender, thread }) = self.clerk.take() {
             drop(sender);
             _ = thread.join();
@@ -203,9 +227,8 @@ impl Drop for Writer<'_> {
 }
 
 impl Clerk {
-    fn start(folder: &Path, backlog: usize) -> Result<Self> {
+    fn start(mut desk: Desk, backlog: usize) -> Result<Self> {
         let (sender, receiver) = bounded::<Pending<Result<Delivery>>>(backlog);
-        let mut desk = Desk::new(folder);
         let file =
             move || receiver.into_iter().try_for_each(|pending| desk.file(pending.wait()?)).map(|()| desk);
         Ok(Self { sender, thread: std::thread::Builder::new().name("writer".into()).spawn(file)? })

@@ -11,7 +11,7 @@ use arrow_array::{Array, ArrayRef};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::DataType;
 use foldhash::fast::RandomState;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
@@ -26,6 +26,11 @@ pub const ELEMENT: &str = "_element";
 
 /// What Hive, Spark, pyarrow and DuckDB read as null.
 pub const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// With more partitions than this, a group of rows gives each too few for a row group.
+const MANY: usize = 128;
+/// Fewer rows than this are quicker to copy than to encode as a slice of their own.
+const SHORT_RUN: usize = 48;
 
 /// File systems take no longer name, in bytes.
 const LONGEST_NAME: usize = 255;
@@ -92,59 +97,138 @@ pub fn is_stable(template: &Batch, later: &Batch, names: &[String]) -> bool {
     })
 }
 
-/// The rows of each partition, in their order. All are records named `kind`, unless they say so.
-pub fn split(
+/// The rows of each partition, in their order.
+pub type Partitioned = Vec<(Partition, Vec<Batch>)>;
+
+/// Consecutive batches whose rows know their partitions.
+pub struct Split {
+    /// Without the partition columns.
     batches: Vec<Batch>,
-    names: &[String],
-    kind: Option<&str>,
-    limits: Limits,
-) -> Result<Vec<(Partition, Vec<Batch>)>> {
-    let coded: Vec<_> =
-        batches.par_iter().map(|batch| code_rows(batch, names, kind)).collect::<Result<_>>()?;
-    let batches: Vec<_> = batches.into_iter().map(|batch| without(batch, names)).collect();
-    let mut runs = IndexMap::<Partition, Vec<(usize, Range<usize>)>, RandomState>::default();
-    for (index, (codes, partitions)) in coded.into_iter().enumerate() {
-        let place = |partition| {
-            let entry = runs.entry(partition);
-            let place = entry.index();
-            entry.or_default();
-            place
-        };
-        let (places, mut start): (Vec<_>, _) = (partitions.into_iter().map(place).collect(), 0);
-        for run in codes.chunk_by(|a, b| a == b) {
-            runs[places[run[0] as usize]].push((index, start..start + run.len()));
-            start += run.len();
+    /// For each row, its index among the `partitions`.
+    codes: Vec<u32>,
+    partitions: Vec<Partition>,
+}
+
+impl Split {
+    /// All are records named `kind`, unless they say so.
+    pub fn new(batches: Vec<Batch>, names: &[String], kind: Option<&str>, limits: Limits) -> Result<Self> {
+        let (mut codes, partitions) = code_rows(&batches, names, kind)?;
+        // A null and an empty string have two codes, but one partition.
+        let (merged, firsts) = code_each(partitions.iter());
+        codes.iter_mut().for_each(|code| *code = merged[*code as usize]);
+        limits.check_partitions(firsts.len())?;
+        let partitions = firsts.into_iter().map(|first| partitions[first].clone()).collect();
+        Ok(Self {
+            batches: batches.into_iter().map(|batch| without(batch, names)).collect(),
+            codes,
+            partitions,
+        })
+    }
+
+    /// For batches that were split before, each with the runs that make it up.
+    pub fn from_runs<'a>(
+        batches: Vec<Batch>,
+        runs: impl Iterator<Item = &'a (Partition, Range<usize>)>,
+    ) -> Self {
+        let (mut partitions, mut codes) = (IndexSet::<_, RandomState>::default(), Vec::new());
+        for (partition, rows) in runs {
+            codes.resize(codes.len() + rows.len(), partitions.insert_full(partition).0 as u32);
         }
-        limits.check_partitions(runs.len())?;
+        Self { batches, codes, partitions: partitions.into_iter().cloned().collect() }
     }
-    // Long runs are shared with the batches they are in, and scattered rows are copied together.
-    if runs.values().map(Vec::len).sum::<usize>() <= runs.len() + 4 * batches.len() {
-        let slices =
-            |runs: Vec<(usize, Range<usize>)>| runs.into_iter().map(|(at, rows)| batches[at].slice(rows));
-        return Ok(runs.into_iter().map(|(partition, runs)| (partition, slices(runs).collect())).collect());
+
+    /// Whether it has many partitions that take turns, so that later batches will have the same ones.
+    pub fn is_scattered(&self) -> bool {
+        let count = self.partitions.len();
+        count > MANY && self.codes.chunk_by(u32::eq).count() > count + count / 8
     }
-    let (mut picks, mut ranges) =
-        (Vec::with_capacity(batches.iter().map(|batch| batch.rows).sum()), Vec::new());
-    for (partition, runs) in runs {
-        let start = picks.len();
-        runs.into_iter().for_each(|(index, rows)| picks.extend(rows.map(|row| (index, row))));
-        ranges.push((partition, start..picks.len()));
+
+    /// Long runs are shared with the batches they are in, and scattered rows are copied together.
+    pub fn partitioned(self) -> Result<Partitioned> {
+        let are_short = |runs: usize, rows: usize| runs > 1 && runs * SHORT_RUN > rows;
+        let slices = self.codes.chunk_by(u32::eq).count().min(self.partitions.len() * self.batches.len());
+        if are_short(slices, self.codes.len()) {
+            let (batch, runs) = self.sorted_by(|_| 0)?;
+            return Ok(runs
+                .into_par_iter()
+                .map(|(partition, rows)| (partition, vec![batch.slice(rows)]))
+                .collect());
+        }
+        // A batch by itself fits the CPU's cache, and leaves its memory to the next.
+        let mut rest = &self.codes[..];
+        let with_codes = |batch: Batch| (rest.split_off(..batch.rows).unwrap_or_default(), batch);
+        let batches: Vec<_> = self.batches.into_iter().map(with_codes).collect();
+        let slice = |(codes, mut batch): (&[u32], Batch)| {
+            let mut runs = runs(codes);
+            if are_short(runs.len(), batch.rows) {
+                (batch, runs) = sorted(&[batch], codes, 0..self.partitions.len())?;
+            }
+            Ok(runs.into_iter().map(|(code, rows)| (code, batch.slice(rows))).collect())
+        };
+        let slices: Vec<Vec<_>> = batches.into_par_iter().map(slice).collect::<Result<_>>()?;
+        let mut partitioned: Partitioned =
+            self.partitions.into_iter().map(|partition| (partition, Vec::new())).collect();
+        slices.into_iter().flatten().for_each(|(code, slice)| partitioned[code].1.push(slice));
+        Ok(partitioned)
     }
-    let sorted = Batch::gather(&batches, &picks)?;
-    Ok(ranges.into_par_iter().map(|(partition, rows)| (partition, vec![sorted.slice(rows)])).collect())
+
+    /// All rows as one batch, and where each partition is in it. The partitions are in the order of `key`.
+    pub fn sorted_by(self, key: fn(&Partition) -> usize) -> Result<(Batch, Runs<Partition>)> {
+        let mut order = Vec::from_iter(0..self.partitions.len());
+        order.sort_by_cached_key(|&code| key(&self.partitions[code]));
+        let (batch, runs) = sorted(&self.batches, &self.codes, order.into_iter())?;
+        Ok((batch, runs.into_iter().map(|(code, rows)| (self.partitions[code].clone(), rows)).collect()))
+    }
+}
+
+/// Consecutive rows, and what they have in common.
+pub type Runs<T> = Vec<(T, Range<usize>)>;
+
+fn runs(codes: &[u32]) -> Runs<usize> {
+    let mut end = 0;
+    let run = |same: &[u32]| {
+        end += same.len();
+        (same[0] as usize, end - same.len()..end)
+    };
+    codes.chunk_by(u32::eq).map(run).collect()
+}
+
+/// The rows of `batches`, with their `codes` in the given `order`, which has each possible code once.
+fn sorted(
+    batches: &[Batch],
+    codes: &[u32],
+    order: impl ExactSizeIterator<Item = usize>,
+) -> Result<(Batch, Runs<usize>)> {
+    let (mut next, mut runs, mut end) = (vec![0; order.len()], Vec::new(), 0);
+    codes.iter().for_each(|&code| next[code as usize] += 1);
+    for code in order {
+        let count = std::mem::replace(&mut next[code], end);
+        runs.extend((count > 0).then_some((code, end..end + count)));
+        end += count;
+    }
+    let rows =
+        batches.iter().enumerate().flat_map(|(index, batch)| (0..batch.rows).map(move |row| (index, row)));
+    let mut picks = vec![(0, 0); end];
+    for (pick, &code) in rows.zip(codes) {
+        picks[next[code as usize]] = pick;
+        next[code as usize] += 1;
+    }
+    Ok((Batch::gather(batches, &picks)?, runs))
 }
 
 /// A number for each row, and the partition that each number stands for.
-fn code_rows(batch: &Batch, names: &[String], kind: Option<&str>) -> Result<(Vec<u32>, Vec<Partition>)> {
-    let (mut codes, mut partitions) = (vec![0; batch.rows], vec![Vec::new()]);
+fn code_rows(batches: &[Batch], names: &[String], kind: Option<&str>) -> Result<(Vec<u32>, Vec<Partition>)> {
+    let (mut codes, mut partitions) =
+        (vec![0; batches.iter().map(|batch| batch.rows).sum()], vec![Vec::new()]);
     for name in names {
-        let Some((column, values)) = column(batch, name).and_then(|found| Some((found, found.values()?)))
-        else {
+        let columns: Vec<_> = batches.iter().filter_map(|batch| column(batch, name)).collect();
+        let values: Vec<_> = columns.iter().filter_map(|column| Some(&**column.values()?)).collect();
+        if values.is_empty() {
             let text = kind.filter(|_| name == ELEMENT).map(str::to_owned);
             partitions.iter_mut().for_each(|partition| partition.push(text.clone()));
             continue;
-        };
-        let (of_values, mut texts) = code_values(values)?;
+        }
+        let (of_values, mut texts) = code_values(&arrow_select::concat::concat(&values)?)?;
         let room = LONGEST_NAME.saturating_sub(escape(name).len() + 1);
         if let Some(long) =
             texts.iter().flatten().find(|text| 3 * text.len() > room && escape(text).len() > room)
@@ -157,9 +241,17 @@ fn code_rows(batch: &Batch, names: &[String], kind: Option<&str>) -> Result<(Vec
                 "partition by a part of it, as with --add 'key=substring({name}, 1, 40)' --partition-by key"
             )));
         }
-        let mut own = vec![texts.len() as u32; batch.rows];
+        let (mut own, mut of_values, mut first) =
+            (vec![texts.len() as u32; codes.len()], of_values.into_iter(), 0);
         texts.push(None);
-        column.owners.iter().zip(of_values).for_each(|(&row, code)| own[row as usize] = code);
+        for (batch, column) in batches.iter().zip(columns) {
+            column
+                .owners
+                .iter()
+                .zip(&mut of_values)
+                .for_each(|(&row, code)| own[first + row as usize] = code);
+            first += batch.rows;
+        }
         let (combined, firsts) = code_each(codes.iter().zip(&own));
         let extended = |&row: &usize| {
             let own = texts[own[row] as usize].clone();

@@ -6,6 +6,7 @@
 mod arrow;
 mod carried;
 mod gather;
+mod packed;
 mod strings;
 mod take;
 mod widen;

@@ -94,7 +94,9 @@ impl Encoder<'_> {
 
     fn leaf(&self, leaf: usize, slices: &[Slice]) -> Result<ColumnChunk> {
         let (column, settings) = (self.layout.parquet.column(leaf), &self.layout.settings);
-        pages::encode(&column, slices, settings).unwrap_or_else(|| library::encode(&column, slices, settings))
+        let is_prose = self.layout.prose.get(leaf).copied();
+        pages::encode(&column, slices, settings, is_prose)
+            .unwrap_or_else(|| library::encode(&column, slices, settings))
     }
 }
 

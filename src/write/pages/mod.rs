@@ -26,6 +26,8 @@ use dictionary::Dictionary;
 /// A page ends with the slice that takes it to either of these.
 const PAGE_BYTES: usize = 512 << 10;
 const PAGE_SLOTS: usize = 128 << 10;
+/// In a smaller page, the tables of our own frames take more room than zstd's.
+const LEAST_PROSE: usize = 4 << 10;
 
 /// The values of a leaf, in slices.
 trait Values: Sync {
@@ -43,20 +45,22 @@ trait Values: Sync {
     }
 }
 
-/// `None` for the types that are left to the library.
+/// `None` for the types that are left to the library. Strings are sampled unless `is_prose` is known.
 pub fn encode(
     column: &ColumnDescPtr,
     slices: &[Slice],
     settings: &WriteSettings,
+    is_prose: Option<bool>,
 ) -> Option<Result<ColumnChunk>> {
     let arrays = slices.iter().map(|slice| &slice.values);
     Some(match strings::Strings::new(arrays.clone(), settings) {
-        Some(strings) => encode_values(&strings, column, slices, settings),
+        Some(strings) => encode_values(&strings, column, slices, settings, is_prose),
         None => encode_values(
             &numbers::Numbers::new(arrays, column.physical_type(), settings)?,
             column,
             slices,
             settings,
+            None,
         ),
     })
 }
@@ -66,6 +70,7 @@ fn encode_values(
     column: &ColumnDescPtr,
     slices: &[Slice],
     settings: &WriteSettings,
+    is_prose: Option<bool>,
 ) -> Result<ColumnChunk> {
     thread_local! {
         static SCRATCH: RefCell<(Vec<u8>, Vec<u8>)> = RefCell::default();
@@ -82,7 +87,9 @@ fn encode_values(
         }
     }
     let text_of = |slices: Range<usize>| if dictionary.is_some() { Vec::new() } else { values.text(slices) };
-    let is_prose = codec::is_prose(settings.codec, settings.backend, &text_of(0..slices.len()));
+    let text = text_of(0..slices.len());
+    let is_prose = !text.is_empty()
+        && is_prose.unwrap_or_else(|| codec::is_prose(settings.codec, settings.backend, &text));
     let page = |range: Range<usize>| {
         SCRATCH.with_borrow_mut(|(body, scratch)| {
             let slices = &slices[range.clone()];
@@ -100,7 +107,7 @@ fn encode_values(
                 (total(|s| s.levels.rows), total(|s| s.levels.slots), total(|s| s.values.len()));
             let text = text_of(range);
             let size = body.len() + text.iter().map(|part| part.len()).sum::<usize>();
-            let compressed = if is_prose {
+            let compressed = if is_prose && size >= LEAST_PROSE {
                 codec::compress_text(settings.backend, body, &text)?
             } else {
                 text.iter().for_each(|part| body.extend_from_slice(part));
