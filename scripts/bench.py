@@ -40,6 +40,8 @@ OPTIONS = [
     "--record ROW[PARTS/PART[1]/SIZE>1]", "--record PART[last()]", "--record SIZE[@UNIT]",
     "--record PART --add ancestor::ROW/TITLE", "--add x=PARTS/PART[SIZE>9]/NAME", "--add .//NAME",
     "--record ROW --add /ROWS/HEAD --add TITLE", "--table a=PART --table b=TAG", "--record //ROW",
+    "--record ROW[@ID>9]/PARTS/PART", "--record //@UNIT", "--record //*[@UNIT]", "--add count(.//@*)",
+    "--record PART --add ../../TITLE --on-error skip", "--table a=ROW[STOCK/COUNT>0] --table b=TAG",
     "--with file --with row --with line", "--with xpath", "--record PART --with xpath",
     "--flatten", "--flatten-lists", "--explode PARTS/PART", "--first *", "--raw PARTS",
     "--map PARTS/PART=NAME,SIZE", "--pivot PARTS/PART=SIZE/@UNIT,NAME", "--attributes map", "--snake-case",

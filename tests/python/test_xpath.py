@@ -213,7 +213,9 @@ def test_columns_give_what_trees_give(seed, tmp_path):
     xml = generator.element(0, "d").replace(">", f">{children}", 1)
     (tmp_path / "in.xml").write_text(f'<!DOCTYPE d [<!ENTITY word "w<c>2</c>">]>{xml}', encoding="utf-8")
     record = generator.choice(["r", "/d/r", "//a", "b", "a/b", "/d/r/*", "/d/r/b", "a/*", *SIFTED])
-    record = generator.choice([record] * 5 + ["/d//*", "/d/r//b", "//*[@k]", "//p:a", "*[@k]", "*[b]", "//*[a/@m]"])
+    record = generator.choice(
+        [record] * 5 + ["/d//*", "/d/r//b", "//*[@k]", "//p:a", "*[@k]", "*[b]", "//*[a/@m]"]
+    )
     record += generator.choice(["", "", f"[{generator.boolean(1)}]", f"[{generator.predicate(0)}]"])
     record += generator.choice(["", "", "", f"/{generator.step(1, [''])}", "//c", "/@k", "/text()", "/@p:k"])
     record += generator.choice(["", "", "", "", f"|c[{generator.boolean(1)}]", "|/d/a", "|/d/r/c[@k]"])
