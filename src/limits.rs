@@ -1,7 +1,7 @@
 //! The bounds past which input is refused, so that time and memory stay in proportion to it.
 
 use crate::error::{Error, Result};
-use crate::options::Options;
+use crate::options::{OnError, Options};
 
 /// Entities may always expand one record to this many bytes.
 pub const FREE_RECORD_EXPANSION: u64 = 1 << 20;
@@ -9,6 +9,8 @@ pub const FREE_RECORD_EXPANSION: u64 = 1 << 20;
 pub const FREE_INPUT_EXPANSION: u64 = 64 << 20;
 /// Arrow strings and Parquet pages count their bytes in 31 bits.
 pub const LARGEST_CHUNK: usize = (2 << 30) - (32 << 20);
+/// A record of up to this size can be skipped, however low the limit is.
+const ALWAYS_SKIPPABLE: usize = 64 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
@@ -17,13 +19,22 @@ pub struct Limits {
     /// Each is a folder and a file, and has metadata that stays in memory.
     pub partitions: usize,
     pub record_size: usize,
+    /// How far the end of a record is looked for. That is further if one that is too large may be skipped.
+    pub search_size: usize,
     /// How many times entities may enlarge a record or an input, beyond the free allowances.
     pub expansion: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { depth: 1024, columns: 20_000, partitions: 100_000, record_size: 1 << 30, expansion: 100 }
+        Self {
+            depth: 1024,
+            columns: 20_000,
+            partitions: 100_000,
+            record_size: 1 << 30,
+            search_size: 1 << 30,
+            expansion: 100,
+        }
     }
 }
 
@@ -36,11 +47,14 @@ impl Limits {
                 "--max-record-size is too large: a record can have 2016MiB, since a Parquet page holds under 2GiB",
             ));
         }
+        let record_size = (record_size as usize).min(LARGEST_CHUNK);
+        let skips = options.on_error == Some(OnError::Skip);
         Ok(Self {
             depth: options.max_depth.unwrap_or(usual.depth),
             columns: options.max_columns.unwrap_or(usual.columns),
             partitions: options.max_partitions.unwrap_or(usual.partitions),
-            record_size: (record_size as usize).min(LARGEST_CHUNK),
+            record_size,
+            search_size: if skips { record_size.max(ALWAYS_SKIPPABLE) } else { record_size },
             expansion: options.max_expansion.unwrap_or(usual.expansion),
         })
     }

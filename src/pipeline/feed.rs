@@ -220,7 +220,7 @@ impl Feeder {
             while self.cut(&mut rest)? {}
             if pause != Pause::Full || rest.text.len() > 16 * self.chunk_size {
                 // No `<` need follow the last record that is whole. Text without any `>` can only be refused.
-                let endless = rest.text.len() > self.parser.setup.shred.limits.record_size;
+                let endless = rest.text.len() > self.parser.setup.shred.limits.search_size;
                 let end = memchr::memrchr(b'>', &rest.text)
                     .map_or(if endless { rest.text.len() } else { 0 }, |at| at + 1);
                 self.split(&mut rest, end, None)?;
@@ -247,7 +247,7 @@ impl Feeder {
             }
             while self.cut(&mut rest)? {}
             // Without any `<`, this can only be refused.
-            if rest.text.len() > self.parser.setup.shred.limits.record_size.max(16 * self.chunk_size) {
+            if rest.text.len() > self.parser.setup.shred.limits.search_size.max(16 * self.chunk_size) {
                 let all = rest.text.len();
                 self.split(&mut rest, all, None)?;
             }

@@ -221,7 +221,7 @@ impl Pass<'_> {
             && (piece.text.len() < self.chunk_size || self.carry.size < 4 << 20);
         self.carry.size += piece.text.len();
         self.carry.pieces.push(piece);
-        let enough = (2 * self.carry.tried).min(self.run.job.limits.record_size + 1);
+        let enough = (2 * self.carry.tried).min(self.run.job.limits.search_size + 1);
         (last || urgent || self.carry.size >= enough).then(|| {
             let context = self.trail.as_ref().map(|trail| trail.context.clone());
             let joined = Piece { context, ..std::mem::take(&mut self.carry).join() };

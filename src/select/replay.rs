@@ -208,7 +208,7 @@ impl<'p, 's> Replay<'p, 's> {
     fn pass(&mut self, site: Site, at: usize, count: usize) {
         let depth = self.spine.marks.len();
         self.covered.take_if(|covered| *covered >= depth);
-        // A start tag that is too broken to read has no name to count.
+        // A tag that is cut short has no name to count.
         _ = self.spine.count(self.selection, site, at, count as u64);
         if let Some(xpaths) = self.stretch.xpaths.as_mut().filter(|_| depth > 0)
             && let Ok(label) = self.spine.builder.label_at(site.text, at)

@@ -189,7 +189,8 @@ impl<'s> Found<'s> {
     /// Whether it holds every child of its parents that has its local name.
     pub fn has_all_siblings(self) -> bool {
         let is_namesake = |other: Self| other.id != self.id && other.key().local == self.key().local;
-        self.parent().is_some_and(|parent| !parent.children().any(is_namesake))
+        let may_have_one = self.shredder.paths.has_namesakes(self.path);
+        self.parent().is_some_and(|parent| !(may_have_one && parent.children().any(is_namesake)))
     }
 
     /// Its attributes and children.

@@ -64,6 +64,8 @@ pub struct Columns<'p> {
 pub struct Paths {
     pub all: Vec<Path>,
     children: HashMap<(u32, Key), u32>,
+    /// By parent and local name, how many of those are elements.
+    namesakes: HashMap<(u32, Arc<str>), u32>,
     ranked: u32,
     limits: Limits,
     /// If set, only what is on or below these paths is kept.
@@ -72,7 +74,14 @@ pub struct Paths {
 
 impl Paths {
     pub fn new(limits: Limits) -> Self {
-        Self { all: vec![Path::default()], children: HashMap::default(), ranked: 0, limits, wanted: None }
+        Self {
+            all: vec![Path::default()],
+            children: HashMap::default(),
+            namesakes: HashMap::default(),
+            ranked: 0,
+            limits,
+            wanted: None,
+        }
     }
 
     pub fn is_full(&self) -> bool {
@@ -89,10 +98,16 @@ impl Paths {
                         depth <= path.len() + DEEPEST_FIELD && is_along(path, &self.all, parent, key)
                     })
             });
+            *self.namesakes.entry((parent, key.local.clone())).or_default() += u32::from(!key.attribute);
             let discarded = discarded || above.discarded || !is_kept;
             self.all.push(Path { key: key.clone(), parent, depth, discarded, ..Path::default() });
             self.all.len() as u32 - 1
         })
+    }
+
+    /// Whether its parent has ever had a child with its local name in another namespace.
+    pub fn has_namesakes(&self, path: &Path) -> bool {
+        self.namesakes.get(&(path.parent, path.key.local.clone())).is_some_and(|&count| count > 1)
     }
 
     #[inline(always)]

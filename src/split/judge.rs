@@ -1,5 +1,6 @@
 //! Finds the records among the elements that the skipper holds, by what the pattern says of each spelling.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -7,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::context::Frame;
 use super::names::Surroundings;
+use super::outline::kind_of;
 use super::passage::Fate;
 use super::pattern::{Moment, Pattern, State};
 use crate::select::{Batch, Harvest, Nearby};
@@ -81,6 +83,10 @@ impl Roles {
     }
 }
 
+fn kind(spelt: Spelt<'_>) -> Cow<'_, str> {
+    kind_of(spelt.parent().map_or("", Spelt::qualified), spelt.qualified())
+}
+
 impl Judge<'_> {
     /// Adds the records at and below `top` to the harvest of their table. `None` if the names do not settle which
     /// they are. `around` has the local names of the open elements.
@@ -127,9 +133,11 @@ impl Judge<'_> {
         let first_is_one = self.role(found.first_spelling()).entry(table).is_some();
         let (mut candidates, mut end) = (Vec::new(), 0);
         for alike in found.sightings().chunk_by(|a, b| a.spelling == b.spelling) {
-            let role = self.role(found.spelling(alike[0].spelling));
+            let spelt = found.spelling(alike[0].spelling);
+            let is_tallied_alike = kind(spelt) == kind(found.first_spelling());
+            let role = self.role(spelt);
             let is_one = role.entry(table).is_some();
-            (role.is_sure && (is_one == first_is_one || !self.tallies)).then_some(())?;
+            (role.is_sure && ((is_one == first_is_one && is_tallied_alike) || !self.tallies)).then_some(())?;
             let start = end;
             end += alike.len() as u32;
             candidates.extend(if is_one { start..end } else { 0..0 });

@@ -33,11 +33,14 @@ impl Walk<'_, '_> {
         self.decoder.settle();
         self.validate_to(usize::MAX);
         let (at, text) = (self.construct, &self.piece.text);
-        let waiting = !self.piece.last && text.len() - at <= self.decoder.limits.record_size;
+        let furthest = at + self.decoder.limits.search_size;
+        let waiting = !self.piece.last && text.len() <= furthest;
         // A plan that may only reap would drop a whole child of the root, so it leaves that to the next.
         let skips = self.walker.setup.skip && !self.walker.setup.only_reaps();
         let resumed = if skips { self.resume(&fault) } else { Err(fault.clone()) };
         match resumed {
+            // It would not have been found if the input had been cut elsewhere.
+            Ok((_, after)) if after > furthest => self.flaw(self.too_large(), None),
             Ok((fault, after)) => {
                 self.flaw(fault, Some(at..after));
                 if after > self.valid {
@@ -46,9 +49,7 @@ impl Walk<'_, '_> {
                 return Ok(after);
             }
             Err(Fault::Incomplete) if waiting => return Err(Fault::Incomplete),
-            Err(Fault::Incomplete) if text.len() - at > self.decoder.limits.record_size => {
-                self.flaw(self.too_large(), None)
-            }
+            Err(Fault::Incomplete) if text.len() > furthest => self.flaw(self.too_large(), None),
             Err(_) => self.flaw(fault, None),
         }
         Ok(at)
@@ -176,8 +177,8 @@ impl Walk<'_, '_> {
                 (0..self.walked.end.depth()).for_each(|_| self.close(at));
                 at
             }
-            Loose::Empty(_) => {
-                self.log(|| Event::Dropped(at));
+            Loose::Empty(name) => {
+                self.drop_element(name);
                 after
             }
             Loose::Other => after,
@@ -188,13 +189,9 @@ impl Walk<'_, '_> {
     fn resume_element(&mut self, fault: &Fault, name: &[u8], after_tag: usize) -> Parsed<(Fault, usize)> {
         let (text, at, depth) = (&self.piece.text, self.construct, self.walked.end.depth());
         let (mut tag, scope) = (StartTag::default(), self.walked.end.innermost().scope.clone());
-        let mut decoder = Decoder::trusting(self.decoder.dtd.clone());
-        let readable = tag.read(&mut decoder, text, at, &scope).is_ok() && after_tag <= self.valid;
+        let readable = self.read_tag(&mut tag, text, at) && after_tag <= self.valid;
         // An ancestor of records is entered whatever is wrong with its attributes.
-        if !readable
-            && depth < self.decoder.limits.depth
-            && tag.read(&mut decoder, &[b"<", name, b">"].concat(), 0, &scope).is_ok()
-        {
+        if !readable && depth < self.decoder.limits.depth && self.read_bare_tag(&mut tag, name) {
             let state = self.walked.end.innermost().state.clone();
             let (verdict, _) = self.judge(&tag, at);
             if verdict.tables.is_empty() {
@@ -220,11 +217,32 @@ impl Walk<'_, '_> {
             Ending::Unclosed(next) if next == text.len() => (Fault::Incomplete, next),
             Ending::Unclosed(next) => (unclosed(), next),
         };
-        self.log(|| Event::Dropped(at));
+        self.drop_element(name);
         if depth == 0 {
             self.walked.end.stage = Stage::Rooted;
         }
         Ok(resumed)
+    }
+
+    /// Leaves out the element at the current construct. It keeps its position among its siblings.
+    fn drop_element(&mut self, name: &[u8]) {
+        let (at, mut tag) = (self.construct, StartTag::default());
+        let is_counted = self.undo.as_ref().is_some_and(|(counted, _)| *counted == at);
+        if !is_counted
+            && (self.read_tag(&mut tag, &self.piece.text, at) || self.read_bare_tag(&mut tag, name))
+        {
+            self.judge(&tag, at);
+        }
+        self.log(|| Event::Dropped(at));
+    }
+
+    fn read_tag(&self, tag: &mut StartTag, text: &[u8], at: usize) -> bool {
+        let mut decoder = Decoder::trusting(self.decoder.dtd.clone());
+        tag.read(&mut decoder, text, at, &self.walked.end.innermost().scope).is_ok()
+    }
+
+    fn read_bare_tag(&self, tag: &mut StartTag, name: &[u8]) -> bool {
+        self.read_tag(tag, &[b"<", name, b">"].concat(), 0)
     }
 
     /// Looks for the end tag of the record at the current construct, by counting the tags of its `name`.

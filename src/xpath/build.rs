@@ -127,9 +127,13 @@ impl Builder {
         self.open(Kind::Document, Order { rank: 0, ..root }, Meaning { label: 0, want, inside }, false);
     }
 
-    /// The label of the element at `at`, if it were the next child.
+    /// The label of the element at `at`, if it were the next child. Its attributes may be broken.
     pub fn label_at(&mut self, text: &[u8], at: usize) -> Parsed<&Arc<Label>> {
-        let (meaning, ..) = self.read_tag(self.state(), text, at)?;
+        let (state, name) = (self.state(), &text[at + 1..name_end(text, at + 1)?]);
+        let meaning = match self.read_tag(state, text, at) {
+            Ok((meaning, ..)) => meaning,
+            Err(_) => self.states.element(state, name, &mut self.tree.labels),
+        };
         Ok(&self.tree.labels[meaning.label as usize])
     }
 

@@ -308,3 +308,27 @@ def test_tables_have_the_rows_that_trees_give(seed, tmp_path):
     expected = outcome("trees", "--add=z=lang('en')")
     for size in (1 << 20, generator.randint(8, 300)):
         assert outcome(str(size), f"--chunk-size={size}") == expected, (size, arguments)
+
+
+@pytest.mark.parametrize("record", ["a/b[2]", "a/b[position()=2]"])
+@pytest.mark.parametrize("bad", ['<b u="x"/>', '<b u="x"></b>', "<b u=1/>", "<b u=1></b>", "<b>&bad;</b>"])
+def test_a_skipped_record_keeps_its_position(record, bad, tmp_path):
+    xml = f'<r><a><b u="1"/>{bad}<b u="3"/></a><a>{bad}<b u="5"/><b u="6"/></a></r>'
+    arguments = ["-r", record, "--type", "u=int32", "--on-error", "skip"]
+    for rows, command in convert(tmp_path, Generator(0), xml, arguments):
+        assert [(row["u"], row["_xpath"]) for row in rows] == [(5, "/r[1]/a[2]/b[2]")], command
+
+
+def test_a_record_over_the_limit_is_skipped_however_it_is_cut(tmp_path):
+    xml = f'<r><b u="1"/><b u="2">{"<c/>" * 500}</b><b u="3"/></r>'
+    arguments = ["-r", "b", "--max-record-size", "60", "--on-error", "skip"]
+    for rows, command in convert(tmp_path, Generator(0), xml, arguments):
+        assert [row["u"] for row in rows] == [1, 3], command
+
+
+def test_a_long_variable_is_not_copied_for_each_node(tmp_path):
+    (tmp_path / "in.xml").write_text(f"<r><a>{'<b>0123456789</b>' * 20_000}</a></r>")
+    command = [BINARY, "convert", "in.xml", "-r", "a", "-c", "v=string(.)", "-c", "n=count(b[.!=$v])"]
+    limited = ["sh", "-c", 'ulimit -d 2000000; exec "$@"', "sh", *command, "--threads=2"]
+    subprocess.run(limited, cwd=tmp_path, check=True)
+    assert pq.read_table(tmp_path / "in.parquet")["n"].to_pylist() == [20_000]

@@ -78,6 +78,9 @@ impl<'s> Batch<'s> {
             Code::String(text) => vec![T::of(Value::String((**text).into())); count],
             Code::Number(number) => vec![T::of(Value::Number(*number)); count],
             Code::Column(index, _) if let Values::Scalars(values) = &self.columns[index - 1] => {
+                // In a predicate, one long text may be copied for many nodes.
+                let size = |row: usize| if let Value::String(text) = &values[row] { text.len() } else { 0 };
+                self.affords(foci.rows().map(size).sum::<usize>() / 16)?;
                 foci.rows().map(|row| T::of(values[row].clone())).collect()
             }
             Code::And(parts) | Code::Or(parts) => {
