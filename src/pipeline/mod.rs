@@ -8,6 +8,7 @@ mod assemble;
 mod batches;
 mod checkpoint;
 mod convert;
+mod desk;
 pub mod distributed;
 mod drafts;
 mod feed;

@@ -9,7 +9,8 @@ use std::thread::JoinHandle;
 use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::Run;
-use super::drafts::{Delivery, Desk, Draft, Metadata};
+use super::desk::{Delivery, Desk};
+use super::drafts::{Draft, Metadata};
 use super::groups::{Group, Grouper, MOST_VALUES};
 use super::rows::Recipe;
 use super::spread::{Outputs, Spread};
