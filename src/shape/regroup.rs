@@ -8,7 +8,7 @@ use super::fate::{Fate, Fates, Pick};
 use crate::error::Result;
 use crate::options::{Attributes, Mixed, Trim};
 use crate::schema::{Rules, below, with_markup};
-use crate::table::{Column, Content, Form, Label, Strings, each_of, roles, with_nulls};
+use crate::table::{Column, Content, Form, Label, Strings, each_of, interleave, roles, with_nulls};
 
 pub const ATTRIBUTES: &str = "_attributes";
 
@@ -152,33 +152,28 @@ fn all_as_xml(text: &Column, xml: Column) -> Result<Column> {
 
 /// One map for each of `count` owners, with an entry for each of `attributes` that it has.
 fn map_of(attributes: &[(String, Column)], count: usize, xpath: &str) -> Result<Column> {
-    let mut starts = vec![0; count + 1];
+    let mut starts = vec![0u32; count + 1];
     let all_owners = attributes.iter().flat_map(|(_, column)| column.owners.iter());
     all_owners.for_each(|&owner| starts[owner as usize + 1] += 1);
     (0..count).for_each(|owner| starts[owner + 1] += starts[owner]);
-    let (mut sources, mut owners) = (vec![(0, 0); starts[count]], vec![0; starts[count]]);
-    for (attribute, (_, column)) in attributes.iter().enumerate() {
-        for (at, &owner) in column.owners.iter().enumerate() {
+    let (mut sources, mut owners) = (vec![(0, 0); starts[count] as usize], vec![0; starts[count] as usize]);
+    for ((_, column), attribute) in attributes.iter().zip(0u32..) {
+        for (&owner, at) in column.owners.iter().zip(0u32..) {
             let slot = &mut starts[owner as usize];
-            (sources[*slot], owners[*slot]) = ((attribute, at), owner);
+            (sources[*slot as usize], owners[*slot as usize]) = ((attribute, at), owner);
             *slot += 1;
         }
     }
-    let mut texts: Vec<_> = attributes.iter().map(|(_, column)| strings_of(column)).collect::<Result<_>>()?;
-    // There must be one to interleave, even if all were dropped.
-    texts.push(StringArray::new_null(0));
-    let values = arrow_select::interleave::interleave(
-        &texts.iter().map(|text| text as &dyn Array).collect::<Vec<_>>(),
-        &sources,
-    )?;
-    let names = StringArray::from_iter_values(attributes.iter().map(|(key, _)| key));
-    let named =
-        arrow_array::UInt32Array::from_iter_values(sources.iter().map(|&(attribute, _)| attribute as u32));
+    let picks = sources.iter().map(|&(attribute, at)| (attribute as usize, at as usize));
+    let texts: Vec<_> = attributes.iter().map(|(_, column)| strings_of(column)).collect::<Result<_>>()?;
+    let values = interleave(&texts.iter().map(|text| text as &dyn Array).collect::<Vec<_>>(), picks.clone())?;
+    // The blank at the end lets every name be copied as a short one.
+    let names = StringArray::from_iter_values(attributes.iter().map(|(key, _)| key).chain([&" ".repeat(32)]));
     let key = Column {
         label: Label::new("key", format!("name({xpath})")),
         form: Form::Required,
         owners: each_of(sources.len()),
-        content: Content::Values(arrow_select::take::take(&names, &named, None)?),
+        content: Content::Values(interleave(&[&names], picks.map(|(attribute, _)| (0, attribute)))?),
     };
     let value = Column::dense(Label::new("value", format!("string({xpath})")), values);
     let content = Content::Fields { fields: vec![key, value], nulls: None };

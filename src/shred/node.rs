@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, StringArray, UInt32Array};
+use arrow_array::{ArrayRef, StringArray};
 use arrow_buffer::{OffsetBuffer, ScalarBuffer};
 
 use super::Derived;
+use crate::table::interleave;
 use crate::value::{Evidence, Readings};
 use crate::xml::name::Key;
 
@@ -90,10 +91,9 @@ impl Node {
 
     /// The occurrences that are `chosen`, each after its new owner, with all below them. No type may be declared yet.
     pub fn take(&self, chosen: &[(u32, u32)]) -> Self {
-        let indexes = UInt32Array::from_iter_values(chosen.iter().map(|&(_, old)| old));
-        let text = arrow_select::take::take(&self.text, &indexes, None)
+        let text = interleave(&[&self.text], chosen.iter().map(|&(_, old)| (0, old as usize)))
             .expect("the caller keeps a chunk under 2 GiB");
-        let renumbered = || indexes.values().iter().copied().zip(0..);
+        let renumbered = || chosen.iter().map(|&(_, old)| old).zip(0..);
         let nested = renumbered().filter(|_| !self.nested.is_empty()).filter_map(|(old, occurrence)| {
             let at = self.nested.binary_search_by_key(&old, |nested| nested.occurrence).ok()?;
             Some(Nested { occurrence, ..self.nested[at] })

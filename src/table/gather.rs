@@ -4,11 +4,9 @@ use arrow_array::Array;
 use arrow_buffer::NullBuffer;
 use rayon::prelude::*;
 
+use super::strings::{Pick, interleave};
 use super::{Batch, Column, Content};
 use crate::error::Result;
-
-/// Which of several batches or columns, and a row or occurrence in it.
-pub type Pick = (usize, usize);
 
 impl Batch {
     /// The `picks`, in that order, from `batches`, which have the same columns.
@@ -54,7 +52,7 @@ fn gather_column(columns: &[(usize, &Column)], picks: &[Pick]) -> Result<Column>
         let nulls = nulls.iter().any(Option::is_some).then(|| NullBuffer::from_iter(picks.iter().map(valid)));
         Content::Fields { fields: gather_fields(&structs, picks)?, nulls }
     } else {
-        Content::Values(arrow_select::interleave::interleave(&arrays, picks)?)
+        Content::Values(interleave(&arrays, picks.iter().copied())?)
     };
     Ok(Column { label: first.label.clone(), form: first.form, owners: owners.into(), content })
 }

@@ -18,7 +18,7 @@ use arrow_buffer::{NullBuffer, ScalarBuffer};
 use arrow_schema::{DataType, FieldRef};
 
 pub use carried::evolve;
-pub use strings::{Strings, with_nulls};
+pub use strings::{Strings, interleave, with_nulls};
 pub use widen::Predecessors;
 
 /// The XPaths of the columns that stand for no attribute or child element.

@@ -3,10 +3,15 @@
 
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, StringArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
+use arrow_schema::ArrowError;
 
 use crate::error::{Error, Result};
+
+/// Which of several batches, columns or arrays, and a row, occurrence or value in it.
+pub type Pick = (usize, usize);
 
 /// Strings that are written as bytes.
 pub struct Strings {
@@ -40,6 +45,40 @@ impl Strings {
             StringArray::new_unchecked(OffsetBuffer::new(self.offsets.into()), self.bytes.into(), None)
         })
     }
+}
+
+/// [`arrow_select::interleave::interleave`], but faster on short strings, which it copies without a call.
+pub fn interleave(arrays: &[&dyn Array], picks: impl Iterator<Item = Pick> + Clone) -> Result<ArrayRef> {
+    const SHORT: usize = 32;
+    let parts = arrays.iter().map(|array| {
+        let strings = array.as_string_opt::<i32>().filter(|strings| strings.null_count() == 0)?;
+        Some((strings.value_offsets(), strings.value_data()))
+    });
+    let Some(parts) = parts.collect::<Option<Vec<_>>>() else {
+        return Ok(arrow_select::interleave::interleave(arrays, &picks.collect::<Vec<_>>())?);
+    };
+    let (mut offsets, mut size) = (vec![0], 0);
+    offsets.extend(picks.clone().map(|(part, at)| {
+        size += (parts[part].0[at + 1] - parts[part].0[at]) as usize;
+        size as i32
+    }));
+    i32::try_from(size).map_err(|_| ArrowError::OffsetOverflowError(size))?;
+    let mut bytes = Vec::with_capacity(size + SHORT);
+    for ((part, at), &[start, end]) in picks.zip(offsets.array_windows()) {
+        let (own, text) = parts[part];
+        let (rest, length) = (&text[own[at] as usize..], (own[at + 1] - own[at]) as usize);
+        assert!(length == (end - start) as usize, "the picks are the same each time");
+        match rest.first_chunk::<SHORT>().filter(|_| length <= SHORT) {
+            Some(more) => bytes.extend_from_slice(more),
+            None => bytes.extend_from_slice(&rest[..length]),
+        }
+        bytes.truncate(end as usize);
+    }
+    assert!(bytes.len() == size);
+    // SAFETY: the bytes are whole values of valid arrays, and each offset is the end of one.
+    Ok(Arc::new(unsafe {
+        StringArray::new_unchecked(OffsetBuffer::new_unchecked(offsets.into()), bytes.into(), None)
+    }))
 }
 
 /// `text` with other nulls, without validating it again.

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use arrow_array::UInt32Array;
 use arrow_buffer::NullBuffer;
+use arrow_schema::DataType;
 
-use super::{Batch, Column, Content};
+use super::{Batch, Column, Content, interleave};
 use crate::error::Result;
 
 impl Batch {
@@ -56,6 +57,9 @@ impl Column {
 
     pub fn take_occurrences(&self, chosen: Vec<u32>) -> Result<Content> {
         Ok(match &self.content {
+            Content::Values(values) if values.data_type() == &DataType::Utf8 => {
+                Content::Values(interleave(&[values], chosen.iter().map(|&at| (0, at as usize)))?)
+            }
             Content::Values(values) => {
                 Content::Values(arrow_select::take::take(values, &UInt32Array::from(chosen), None)?)
             }
