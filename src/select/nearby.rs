@@ -15,8 +15,7 @@ pub struct Nearby {
     pub nests: bool,
     /// Each record is told its XPath.
     pub locates: bool,
-    /// The local names of the elements whose places it needs.
-    pub sought: Vec<Box<str>>,
+    pub needs: Needs,
 }
 
 /// How the records are found from a unit.
@@ -48,9 +47,11 @@ impl Nearby {
                 within.len() == 1 || (name.is_some() && depth.is_some() && within[..at].iter().all(is_apart));
             is_clear.then_some(())?;
             predicates.iter().chain([path]).try_for_each(|code| needs.other(code))?;
+            // Positions are counted in the unit's parent.
+            needs.height = needs.height.max(predicates.iter().any(Code::is_positional).into());
         }
         let nests = within.iter().all(|within| within.nests);
-        Some(Self { within, columns, nests, locates, sought: needs.sought })
+        Some(Self { within, columns, nests, locates, needs })
     }
 
     /// Adds the records of the `units`, which are occurrences of `found`. `None` if the columns do not tell.

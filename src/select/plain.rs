@@ -27,29 +27,42 @@ pub struct Plain {
     /// What the other columns read of the record.
     probes: Vec<Code>,
     sought: Vec<Box<str>>,
-    pairs: Vec<ItemPaths>,
+    pairs: Vec<[ItemPath; 2]>,
     /// The record's own fields are kept too.
     inferred: bool,
 }
 
-/// How an item of a map or a pivot gives its key and its value.
-enum ItemPaths {
-    Fields([Vec<Key>; 2]),
-    Computed([Code; 2]),
+/// How an item of a map or a pivot gives its key, or its value.
+enum ItemPath {
+    Field(Vec<Key>),
+    Computed(Code),
 }
 
 /// The shredder has not kept what it takes to tell, such as how a name in another namespace was spelled.
 pub struct Ambiguous;
 
-impl ItemPaths {
-    fn new(Pairs { keys, key, value, .. }: &Pairs, needs: &mut Needs) -> Option<Self> {
-        if let (Some(key), Some(value)) = (plain_path(key), plain_path(value)) {
-            return Some(Self::Fields([key, value]));
-        }
-        let codes = [Code::Call(Function::String, vec![key.clone()]), value.clone()];
-        codes.iter().try_for_each(|code| needs.other(code))?;
-        needs.sought.extend(keys.last().map(|list| (*list.local).into()));
-        Some(Self::Computed(codes))
+impl ItemPath {
+    fn of_key_and_value(Pairs { keys, key, value, .. }: &Pairs, needs: &mut Needs) -> Option<[Self; 2]> {
+        let mut path = |given: &Code, computed: Code| {
+            plain_path(given).map(Self::Field).or_else(|| {
+                needs.sought.extend(keys.last().map(|list| (*list.local).into()));
+                needs.other(&computed).map(|()| Self::Computed(computed))
+            })
+        };
+        Some([path(key, Code::Call(Function::String, vec![key.clone()]))?, path(value, value.clone())?])
+    }
+
+    fn code(&self) -> Option<&Code> {
+        if let Self::Computed(code) = self { Some(code) } else { None }
+    }
+
+    fn depth(&self) -> usize {
+        if let Self::Field(keys) = self { keys.len() } else { 0 }
+    }
+
+    /// Its occurrences in `items`, which are those `computed` unless it is a field.
+    fn select(&self, items: &Node, computed: Node) -> Result<Option<Node>, Ambiguous> {
+        if let Self::Field(keys) = self { select(items, keys) } else { Ok(Some(computed)) }
     }
 }
 
@@ -68,10 +81,10 @@ impl Plain {
         let Probes { all: probes, mut needs, .. } = probes;
         let of_pairs = |pairs: &Pairs| {
             let is_own_list = inferred && pairs.keys[0].namespace.is_none();
-            ItemPaths::new(pairs, &mut needs).filter(|_| is_own_list)
+            ItemPath::of_key_and_value(pairs, &mut needs).filter(|_| is_own_list)
         };
         let pairs = pairs.iter().map(of_pairs).collect::<Option<_>>()?;
-        (!needs.climbs).then_some(Self { fields, codes, probes, sought: needs.sought, pairs, inferred })
+        (!needs.climbs()).then_some(Self { fields, codes, probes, sought: needs.sought, pairs, inferred })
     }
 
     /// Whether it gives the column at `index`.
@@ -113,9 +126,11 @@ impl Plain {
         for ((paths, pairs), cells) in self.pairs.iter().zip(pairs).zip(&mut cells.of_items) {
             let list =
                 pairs.keys.iter().try_fold(rows, |above, key| above.below().find(|found| found.key() == key));
-            if let (ItemPaths::Computed(codes), Some(list)) = (paths, list) {
-                batch.evaluate_items(list, codes)?;
-                (0..2).try_for_each(|at| cells[at].add_batch(&batch, at, list.count() as usize))?;
+            let codes = paths.each_ref().map(ItemPath::code);
+            if let Some(list) = list.filter(|_| codes != [None, None]) {
+                batch.evaluate_items(list, codes.into_iter())?;
+                let mut computed = (0..2).filter(|&at| codes[at].is_some());
+                computed.try_for_each(|at| cells[at].add_batch(&batch, at, list.count() as usize))?;
             }
         }
         Some(())
@@ -141,19 +156,14 @@ impl Plain {
         computed: [Node; 2],
         most_keys: usize,
     ) -> Result<Option<Node>, Ambiguous> {
-        let depth = match &self.pairs[index] {
-            ItemPaths::Fields([key, value]) => key.len().max(value.len()),
-            ItemPaths::Computed(_) => 0,
-        };
+        let ([key, value], [computed_keys, computed_values]) = (&self.pairs[index], computed);
+        let depth = key.depth().max(value.depth());
         let levels = DEEPEST_FIELD.checked_sub(pairs.keys.len() + depth).ok_or(Ambiguous)?;
         let Some(items) = lineage(&shred.root, &pairs.keys)?.and_then(|mut lineage| lineage.pop()) else {
             return Ok(None);
         };
-        let [keys, values] = match &self.pairs[index] {
-            ItemPaths::Fields([key, value]) => [select(items, key)?, select(items, value)?],
-            ItemPaths::Computed(_) => computed.map(Some),
-        };
-        let values = values.unwrap_or_else(Node::without_occurrences);
+        let keys = key.select(items, computed_keys)?;
+        let values = value.select(items, computed_values)?.unwrap_or_else(Node::without_occurrences);
         // Each key's values would have their fields in an order of their own.
         let most_fields = if pairs.is_pivot() { 1 } else { usize::MAX };
         if !is_simple(&values, levels, most_fields)

@@ -63,8 +63,11 @@ pub struct Selection {
     pub(super) plain: Option<Plain>,
     /// If set, the walker may answer the XPaths itself.
     pub nearby: Option<Nearby>,
-    /// It must, since no survey is made.
+    /// It must as a rule, since the file is not surveyed. A child of the root that is walked instead has a survey
+    /// of its own.
     pub only_nearby: bool,
+    /// If so: each unit is no more than a candidate record, and so may be skipped as bad.
+    pub holds_only_records: bool,
     pub(super) inferred: bool,
     pub(super) locates: bool,
     /// Rows that are children of one parent have the same columns added.
@@ -152,7 +155,7 @@ impl Plans {
             plans.retain(|_| !small_units);
             plans.splice(0..0, last_resort.into_iter().chain(below_root.transpose()?.flatten()));
         }
-        plans.extend(hopeful.map(|plan| plan.only_nearby()));
+        plans.extend(hopeful.map(|plan| plan.only_nearby(holds_only_records)));
         let is_one_of_several = plans.len() > 1;
         let rank = |(index, plan): (usize, Selection)| {
             Arc::new(Selection { is_one_of_several, on_trial: AtomicBool::new(index > 0), ..plan })
@@ -268,6 +271,7 @@ impl Selection {
             plain,
             nearby,
             only_nearby: false,
+            holds_only_records: false,
             inferred: request.inferred,
             locates: request.locates,
             siblings_agree,
@@ -287,8 +291,8 @@ impl Selection {
     }
 
     /// The same without a survey, in the hope that the walker can answer everything.
-    fn only_nearby(self) -> Self {
-        Self { outer: Arc::default(), counted: Vec::new(), presumes: false, only_nearby: true, ..self }
+    fn only_nearby(self, holds_only_records: bool) -> Self {
+        Self { presumes: false, only_nearby: true, holds_only_records, ..self }
     }
 
     /// `declared`, told which fields XPaths select. An XSD does not describe those, so they are inferred.
@@ -343,7 +347,7 @@ impl Selection {
     }
 
     pub fn needs_survey(&self) -> bool {
-        self.survey_size() > 0
+        self.survey_size() > 0 && !self.only_nearby
     }
 
     /// Whether a record's row is the same whatever else its file holds.

@@ -10,7 +10,7 @@ use super::plan::{Records, Selection, Units};
 use super::records::{Chain, Route};
 use super::rows::{Rows, shred_record};
 use super::siblings::Siblings;
-use super::spine::{Event, Mark, Spine, replay};
+use super::spine::{Event, Inherited, Spine, replay};
 use super::survey::Survey;
 use super::xpaths::{Ordinals, Xpaths};
 use crate::shred::Shredder;
@@ -18,7 +18,7 @@ use crate::xml::dtd::Dtd;
 use crate::xml::fault::Parsed;
 use crate::xml::scope::Scope;
 use crate::xml::tag::element_name;
-use crate::xpath::tree::{Kind, Node, Order, View};
+use crate::xpath::tree::{Kind, Node, View};
 use crate::xpath::value::NodeList;
 use crate::xpath::{Evaluator, Focus, Memory, Site};
 
@@ -30,8 +30,7 @@ pub struct Stretch<'s> {
     pub file: usize,
     pub table: usize,
     pub dtd: &'s Arc<Dtd>,
-    /// The name, scope and any mark of each element that is open at its start.
-    pub open: Vec<(&'s str, &'s Scope, Option<&'s Mark>)>,
+    pub open: Vec<Inherited<'s>>,
     /// Whether the record at this index is to be left out.
     pub rejects: &'s mut dyn FnMut(usize) -> bool,
     pub rows_left: &'s mut usize,
@@ -59,6 +58,13 @@ pub struct Replay<'p, 's> {
 }
 
 impl Stretch<'_> {
+    /// Whether the walker has left some of the table's units to be replayed.
+    pub(super) fn has_units(&self) -> bool {
+        self.log.iter().any(|event| {
+            matches!(event, Event::Unit { table, .. } | Event::Whole { table: Some(table), .. } if *table == self.table)
+        })
+    }
+
     /// Has the shredder hold a row for the record at `at`, which `shred` reads and sizes. False if it is left out.
     /// With `as_written`, it is an element that stands in the piece itself.
     fn start_row(
@@ -114,33 +120,13 @@ impl<'p, 's> Replay<'p, 's> {
         let by_position =
             by_position.filter(|route| !route.may_nest(|local| stretch.shredder.has_met_inside(local)));
         let siblings = Siblings::new(selection, rows, stretch.shredder);
+        spine.builder.heed(stretch.dtd);
+        let reopened = spine.reopen(selection, &stretch.open, selection.spine);
         let mut this =
             Self { selection, survey, memory, spine, rows, stretch, by_position, covered: None, siblings };
-        let read = this.reopen().and_then(|()| replay(log, site, |event, site| this.follow(event, site)));
+        let read = reopened.and_then(|()| replay(log, site, |event, site| this.follow(event, site)));
         this.stretch.forget_presumed();
         read
-    }
-
-    fn reopen(&mut self) -> Parsed<()> {
-        let builder = &mut self.spine.builder;
-        builder.heed(self.stretch.dtd);
-        for (&(name, scope, mark), depth) in self.stretch.open.iter().zip(0..) {
-            // Without a mark, only the order among the open elements matters.
-            let mark = mark.cloned().unwrap_or_else(|| {
-                Mark::unknown(self.selection, Order { offset: 0, expanded: depth, rank: 1 })
-            });
-            if depth == 0 {
-                builder.document(mark.order, self.selection.spine);
-            }
-            match &mark.tag.clone().map(Bytes::from) {
-                Some(text) => {
-                    _ = builder.start(Site { text, offset: mark.order.offset, expanded: false }, 0)?
-                }
-                None => builder.start_named(name, scope, mark.order),
-            }
-            self.spine.marks.push(mark);
-        }
-        Ok(())
     }
 
     /// Gives false once there are enough rows.

@@ -8,7 +8,7 @@ use super::plan::Selection;
 use super::replay::{Replay, Stretch};
 use super::rows::Rows;
 use super::spine::{Mark, Spine};
-use super::survey::Survey;
+use super::survey::{Survey, Surveyor};
 use crate::shred::{self, Shred, ShredSettings, Shredder};
 use crate::xml::fault::Parsed;
 use crate::xpath::Builder;
@@ -40,11 +40,21 @@ impl Selector {
 
     /// Adds the rows of `stretch`. Gives the marks that the next piece needs of the elements that are still open.
     pub fn read(&mut self, stretch: &mut Stretch) -> Parsed<Vec<Mark>> {
-        let (selection, unsurveyed) = (&*Arc::clone(&self.selection), Survey::default());
+        let selection = &*Arc::clone(&self.selection);
+        let of_piece = match selection.only_nearby && stretch.has_units() {
+            true => {
+                Surveyor::new(selection).read_alone(stretch.log, stretch.site, &stretch.open, stretch.dtd)?
+            }
+            false => Survey::default(),
+        };
         let survey =
-            selection.surveys.get().and_then(|surveys| surveys.get(stretch.file)).unwrap_or(&unsurveyed);
+            selection.surveys.get().and_then(|surveys| surveys.get(stretch.file)).unwrap_or(&of_piece);
         let read = Replay::run(selection, survey, &mut self.spine, &mut self.rows, stretch);
-        let marks = std::mem::take(&mut self.spine.marks);
+        let mut marks = std::mem::take(&mut self.spine.marks);
+        if selection.only_nearby {
+            // The root's counts go unread, and would spoil the guess of every context.
+            marks.iter_mut().for_each(|mark| mark.counts.fill(0));
+        }
         self.spine.builder.clear();
         read.map(|()| if selection.reads_spine || selection.needs_survey() { marks } else { Vec::new() })
     }

@@ -79,7 +79,30 @@ pub struct Spine {
     pub marks: Vec<Mark>,
 }
 
+/// The name, the scope and any mark of an element that is open at the start of a piece.
+pub type Inherited<'s> = (&'s str, &'s Scope, Option<&'s Mark>);
+
 impl Spine {
+    /// Starts inside the elements that are `open`. See [`Builder::document`] for `branch`.
+    pub fn reopen(&mut self, selection: &Selection, open: &[Inherited], branch: Option<usize>) -> Parsed<()> {
+        for (&(name, scope, mark), depth) in open.iter().zip(0..) {
+            // Without a mark, only the order among the open elements matters.
+            let unknown = || Mark::unknown(selection, Order { offset: 0, expanded: depth, rank: 1 });
+            let mark = mark.cloned().unwrap_or_else(unknown);
+            if depth == 0 {
+                self.builder.document(mark.order, branch);
+            }
+            match &mark.tag.clone().map(Bytes::from) {
+                Some(text) => {
+                    _ = self.builder.start(Site { text, offset: mark.order.offset, expanded: false }, 0)?
+                }
+                None => self.builder.start_named(name, scope, mark.order),
+            }
+            self.marks.push(mark);
+        }
+        Ok(())
+    }
+
     /// Counts so many `children` of the innermost element, which are named like the one at `at`.
     pub fn count(&mut self, selection: &Selection, site: Site, at: usize, children: u64) -> Parsed<()> {
         if let Some(parent) = self.marks.last_mut().filter(|_| selection.counts()) {

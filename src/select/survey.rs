@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::plan::{Records, Selection};
 use super::records::Chain;
-use super::spine::{Event, Mark, Spine, replay};
+use super::spine::{Event, Inherited, Mark, Spine, replay};
 use crate::error::{Error, Result};
 use crate::xml::dtd::Dtd;
 use crate::xml::fault::Parsed;
@@ -68,6 +68,20 @@ impl<'s> Surveyor<'s> {
     pub fn new(selection: &'s Selection) -> Self {
         let spine = Spine { builder: Builder::new(Arc::clone(&selection.outer), true), marks: Vec::new() };
         Self { selection, spine, sizes: HashMap::default() }
+    }
+
+    /// Surveys only what was walked in one piece, which starts inside the elements that are `open`.
+    pub(super) fn read_alone(
+        mut self,
+        log: &[Event],
+        piece: Site,
+        open: &[Inherited],
+        dtd: &Arc<Dtd>,
+    ) -> Parsed<Survey> {
+        self.spine.builder.heed(dtd);
+        self.spine.reopen(self.selection, open, None)?;
+        replay(log, piece, |event, site| self.follow(event, site).map(|()| true))?;
+        Ok(self.finish())
     }
 
     /// One for each open element.

@@ -208,9 +208,7 @@ impl Tails {
         let mut levels: Vec<_> =
             elements.map(|found| (found, found.first_spelling().qualified(), 0)).collect();
         levels.pop();
-        let is_clear = |&(found, name, _): &(Found, &str, _)| {
-            found.has_all_siblings() && found.spellings().all(|spelt| spelt.qualified() == name)
-        };
+        let is_clear = |&(found, ..): &(Found, _, _)| found.has_all_siblings() && found.only_name().is_some();
         levels.iter().all(is_clear).then_some(())?;
         for &Item { occurrence: own, is_text, .. } in records {
             let mut occurrence = attribute.map_or(own, |_| found.owner(own));

@@ -84,6 +84,12 @@ impl<'s> Found<'s> {
         self.path.repeats()
     }
 
+    /// Every parent has exactly one, so the two have the same index.
+    pub fn is_one_each(self) -> bool {
+        self.parent().is_some_and(|parent| parent.count() == self.count())
+            && (self.key().attribute || !self.repeats())
+    }
+
     pub fn key(self) -> &'s Key {
         &self.path.key
     }

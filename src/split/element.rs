@@ -10,7 +10,6 @@ use super::names::Surroundings;
 use super::outline::kind_of;
 use super::passage::{Fate, Passage};
 use super::pattern::{Moment, Verdict};
-use super::reap::strayed;
 use super::sift::Sifting;
 use super::walk::Walk;
 use crate::select::Event;
@@ -188,7 +187,7 @@ impl Walk<'_, '_> {
         }
         // Elements that are read whole, and that their name decides, need no more than that.
         let is_worth_it = if verdict.by_name { !alone } else { verdict.may_be_reaped && !will_sift };
-        if (is_worth_it || (verdict.may_be_reaped && self.walker.setup.only_reaps()))
+        if (is_worth_it || (verdict.may_be_reaped && self.walker.setup.only_nearby()))
             && !(own.state.is_dead() && verdict.tables.is_empty())
             && let Some(after) = self.reap_around(text, at, &own, place)?
         {
@@ -304,11 +303,12 @@ impl Walk<'_, '_> {
     /// Reads elements into their table, or passes over them. With `passes`, the walk goes on after what is read.
     fn shred(&mut self, text: &Bytes, target: &Target, reading: Reading, passes: bool) -> Run {
         let (at, most, setup) = (reading.span.start, reading.most, self.walker.setup);
-        if target.table.is_some() && setup.only_reaps() {
-            return Run { rows: 0, bytes: 0, last: at, end: Err(strayed(at)) };
-        }
         let (before, keeper) = (self.shredder(target.table).rows(), setup.keeper(target.table));
         let run = self.run_checked(text, target, reading);
+        if run.rows > 0 && target.table.is_some_and(|table| !self.may_walk_unit(table)) {
+            self.shredder(target.table).truncate(before);
+            return Run { rows: 0, bytes: 0, last: at, end: Err(self.stray(at)) };
+        }
         self.shredder(target.table).truncate(before + run.rows);
         // Only elements that their name decides are read in runs.
         let may_reap = target.table.is_some() && keeper.is_none() && most > 1 && run.rows > 0;

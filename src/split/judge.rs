@@ -134,10 +134,10 @@ impl Judge<'_> {
         let (mut candidates, mut end) = (Vec::new(), 0);
         for alike in found.sightings().chunk_by(|a, b| a.spelling == b.spelling) {
             let spelt = found.spelling(alike[0].spelling);
-            let is_tallied_alike = kind(spelt) == kind(found.first_spelling());
             let role = self.role(spelt);
             let is_one = role.entry(table).is_some();
-            (role.is_sure && ((is_one == first_is_one && is_tallied_alike) || !self.tallies)).then_some(())?;
+            let is_tallied_alike = || is_one == first_is_one && kind(spelt) == kind(found.first_spelling());
+            (role.is_sure && (!self.tallies || is_tallied_alike())).then_some(())?;
             let start = end;
             end += alike.len() as u32;
             candidates.extend(if is_one { start..end } else { 0..0 });

@@ -45,16 +45,19 @@ impl Shares {
     /// Takes each table from a `walk` that counts only that table's rows, and stops after so many.
     pub fn take(&self, mut walk: impl FnMut(usize, usize) -> Option<Chunk>) -> Option<Chunk> {
         let (start, last) = self.last;
-        let mut chunk = walk(last, self.rows[last])?;
-        // A walk that may only reap can fail where the first did not. Its flaw must then be seen.
-        if chunk.shreds[last].rows() < self.rows[last] {
-            return Some(chunk);
-        }
-        for (table, &rows) in self.rows.iter().enumerate().filter(|&(table, _)| table != last) {
-            let mut own = walk(table, rows)?;
-            if own.shreds[table].rows() < rows {
+        let others = (0..self.rows.len()).filter(|&table| table != last);
+        let mut walks = Vec::new();
+        for table in [last].into_iter().chain(others) {
+            let own = walk(table, self.rows[table])?;
+            // A walk can stray where the first did not. Its flaw must then be seen.
+            if own.shreds[table].rows() < self.rows[table] {
                 return Some(own);
             }
+            walks.push((table, own));
+        }
+        let (_, mut chunk) = walks.remove(0);
+        for (table, mut own) in walks {
+            let rows = self.rows[table];
             chunk.shreds[table] = own.shreds.swap_remove(table);
             chunk.starts[table] = own.starts.swap_remove(table);
             let mut parts = own.parts.iter_mut();

@@ -20,6 +20,7 @@ mod recover;
 mod select;
 mod sift;
 mod spares;
+mod stray;
 mod tools;
 mod trail;
 mod walk;

@@ -36,7 +36,7 @@ impl Setup {
     pub(super) fn sought(&self) -> Option<Vec<Box<str>>> {
         (self.reaps && !self.surveying).then_some(())?;
         let nearby = self.selections().filter_map(|(_, selection)| selection.nearby.as_ref());
-        let nearby = nearby.flat_map(|nearby| &nearby.sought).cloned();
+        let nearby = nearby.flat_map(|nearby| &nearby.needs.sought).cloned();
         Some(self.pattern.last_names().map(|name| name.unwrap_or(ANY_NAME).into()).chain(nearby).collect())
     }
 
@@ -50,17 +50,6 @@ impl Setup {
         };
         self.tables.iter().zip(selectors).map(of).collect()
     }
-
-    /// Whether every record must be reaped, each from a child of the root.
-    pub fn only_reaps(&self) -> bool {
-        self.selections().any(|(_, selection)| selection.only_nearby)
-    }
-}
-
-/// What a walk that may only reap reports when it cannot. The run then starts over with another plan.
-pub fn strayed(at: usize) -> Fault {
-    Fault::invalid(at, "the XPaths need more than the root's child around this record")
-        .advise("name the record's ancestors in --record, as in page/revision")
 }
 
 impl Walk<'_, '_> {
@@ -74,7 +63,7 @@ impl Walk<'_, '_> {
     ) -> Parsed<Option<usize>> {
         let depth = self.walked.end.depth();
         // Whether a plan that only reaps will do must not depend on the cuts, or on what else they hold.
-        let (must, may) = (self.walker.setup.only_reaps(), self.walker.patience > 0);
+        let (must, may) = (self.walker.setup.only_nearby(), self.walker.patience > 0);
         let is_due = if must { depth == 1 } else { may };
         if !(is_due && self.can_reap(place, must)) {
             return Ok(None);
@@ -100,8 +89,11 @@ impl Walk<'_, '_> {
         self.construct = at;
         let is_cut_short = run.rows == 0 && run.end == Err(Fault::Incomplete);
         if must {
-            let waits = is_cut_short && end == text.len() && !self.piece.last;
-            return Err(if waits { Fault::Incomplete } else { strayed(at) });
+            return match run.rows {
+                0 if is_cut_short && end == text.len() && !self.piece.last => Err(Fault::Incomplete),
+                0 => self.walk_child(at).map(|()| None),
+                _ => Err(self.stray(at)),
+            };
         }
         let wasted = match run.end {
             Err(Fault::Invalid(invalid)) if run.rows == 0 => invalid.at.saturating_sub(at),
@@ -126,6 +118,7 @@ impl Walk<'_, '_> {
     fn can_reap(&mut self, place: usize, must: bool) -> bool {
         let is_possible = self.walker.tools.skipper.seeks()
             && self.copied_from.is_none()
+            && self.walked_child.is_none()
             && self.walker.setup.nearby(&self.walker.tools.selectors).is_some()
             && self.walked.end.depth() > 0;
         let (known, parent) = (&mut self.walker.notes[place].reaping, self.walked.end.innermost());

@@ -20,7 +20,7 @@ const HOPELESS_COUNT: usize = 4096;
 
 const WAY_OUT: &str = "to pass over bad records and keep the rest, use --on-error skip";
 
-enum Ending {
+pub(super) enum Ending {
     /// The index after its end tag.
     Closed(usize),
     /// Where the next record inside it starts, or else where an ancestor or the text ends.
@@ -35,8 +35,7 @@ impl Walk<'_, '_> {
         let (at, text) = (self.construct, &self.piece.text);
         let furthest = at + self.decoder.limits.search_size;
         let waiting = !self.piece.last && text.len() <= furthest;
-        // A plan that may only reap would drop a whole child of the root, so it leaves that to the next.
-        let skips = self.walker.setup.skip && !self.walker.setup.only_reaps();
+        let skips = self.walker.setup.skip && self.may_skip(&fault);
         let resumed = if skips { self.resume(&fault) } else { Err(fault.clone()) };
         match resumed {
             // It would not have been found if the input had been cut elsewhere.
@@ -178,7 +177,7 @@ impl Walk<'_, '_> {
                 at
             }
             Loose::Empty(name) => {
-                self.drop_element(name);
+                self.drop_element(name, after);
                 after
             }
             Loose::Other => after,
@@ -217,7 +216,7 @@ impl Walk<'_, '_> {
             Ending::Unclosed(next) if next == text.len() => (Fault::Incomplete, next),
             Ending::Unclosed(next) => (unclosed(), next),
         };
-        self.drop_element(name);
+        self.drop_element(name, resumed.1);
         if depth == 0 {
             self.walked.end.stage = Stage::Rooted;
         }
@@ -225,7 +224,7 @@ impl Walk<'_, '_> {
     }
 
     /// Leaves out the element at the current construct. It keeps its position among its siblings.
-    fn drop_element(&mut self, name: &[u8]) {
+    fn drop_element(&mut self, name: &[u8], end: usize) {
         let (at, mut tag) = (self.construct, StartTag::default());
         let is_counted = self.undo.as_ref().is_some_and(|(counted, _)| *counted == at);
         if !is_counted
@@ -233,7 +232,12 @@ impl Walk<'_, '_> {
         {
             self.judge(&tag, at);
         }
-        self.log(|| Event::Dropped(at));
+        // A survey of the file knows nothing of types, so one of the piece must see a misfit too.
+        let is_misfit = matches!(self.doomed.get(&at), Some(Doom::Misfit(_)));
+        self.log(|| match is_misfit {
+            true => Event::Whole { starts: [at as u32][..].into(), end, table: None },
+            false => Event::Dropped(at),
+        });
     }
 
     fn read_tag(&self, tag: &mut StartTag, text: &[u8], at: usize) -> bool {
@@ -246,7 +250,7 @@ impl Walk<'_, '_> {
     }
 
     /// Looks for the end tag of the record at the current construct, by counting the tags of its `name`.
-    fn ending(&mut self, name: &[u8], mut next: usize) -> Parsed<Ending> {
+    pub(super) fn ending(&mut self, name: &[u8], mut next: usize) -> Parsed<Ending> {
         let (text, start) = (&self.piece.text, self.construct);
         let ancestors = &self.walked.end.frames[1..];
         let is_ancestor = |found: &[u8]| ancestors.iter().any(|frame| frame.name.as_bytes() == found);

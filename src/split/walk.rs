@@ -130,6 +130,9 @@ pub struct Walk<'w, 'a> {
     pub(super) construct: usize,
     /// The parent's state before the element at that index was counted in it.
     pub(super) undo: Option<(usize, State)>,
+    /// The child of the root that is being walked, since it could not be reaped.
+    pub(super) walked_child: Option<Range<usize>>,
+    pub(super) has_strayed: bool,
 }
 
 impl<'a> Walker<'a> {
@@ -199,6 +202,8 @@ impl<'w, 'a> Walk<'w, 'a> {
             copied_from: None,
             construct: 0,
             undo: None,
+            walked_child: None,
+            has_strayed: false,
         }
     }
 
@@ -213,13 +218,14 @@ impl<'w, 'a> Walk<'w, 'a> {
             self.flaw(self.too_large(), None);
         }
         let ended = loop {
+            let overruns = self.overruns_child(at);
             if self.walker.limit.rows == 0
                 || self.walked.flaws.last().is_some_and(|flaw| flaw.dropped.is_none())
             {
                 break false;
             }
-            if at == text.len() {
-                break true;
+            if at == text.len() || overruns {
+                break at == text.len();
             }
             if at > self.walked.consumed + (32 << 10) {
                 self.consume(at);
@@ -239,6 +245,8 @@ impl<'w, 'a> Walk<'w, 'a> {
         if ended && self.piece.last {
             self.construct = at;
             self.end_of_file();
+        } else {
+            self.stop_outside_child();
         }
         self.consume(at);
         for (depth, visit) in self.visits.into_iter().enumerate() {
@@ -301,7 +309,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             },
         };
         self.settle(at, after)?;
-        if self.walker.setup.surveying && !outermost {
+        if (self.walker.setup.surveying || self.walked_child.is_some()) && !outermost {
             self.log(|| if text[at] == b'<' { Event::Aside(at) } else { Event::Text(at..after) });
         }
         Ok(after)

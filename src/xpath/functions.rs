@@ -86,9 +86,7 @@ pub fn apply<'t>(
             Value::String(substring(string(0), first, end))
         }
         Function::StringLength => Value::Number(bytecount::num_chars(&string(0)) as f64),
-        Function::NormalizeSpace => {
-            Value::String(words(&string(0)).collect::<SmallVec<[_; 16]>>().join(&b' ').into())
-        }
+        Function::NormalizeSpace => Value::String(normalize_space(string(0))),
         Function::Translate => Value::String(translate(&string(0), &string(1), &string(2)).into()),
         Function::True => Value::Boolean(true),
         Function::False => Value::Boolean(false),
@@ -128,6 +126,19 @@ fn substring(text: Cow<[u8]>, first: f64, end: f64) -> Cow<[u8]> {
     let offset = |position: f64| characters(&text).take((position - 1.0) as usize).map(<[u8]>::len).sum();
     let range = if first < end { offset(first)..offset(end) } else { 0..0 };
     cut(text, range)
+}
+
+fn normalize_space(text: Cow<[u8]>) -> Cow<[u8]> {
+    // Most texts stay as they are, which takes no branch for each byte to tell.
+    let (mut changes, mut last) = (false, b' ');
+    for &byte in text.iter() {
+        (changes, last) = (changes | (byte < b' ') | ((byte == b' ') & (last == b' ')), byte);
+    }
+    if changes || last == b' ' {
+        words(&text).collect::<SmallVec<[_; 16]>>().join(&b' ').into()
+    } else {
+        text
+    }
 }
 
 fn translate(text: &[u8], from: &[u8], to: &[u8]) -> Vec<u8> {

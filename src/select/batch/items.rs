@@ -76,6 +76,13 @@ impl Sets {
         self.close(first);
     }
 
+    /// Adds a set for each of `items`.
+    pub(super) fn extend(&mut self, items: impl Iterator<Item = Item>) {
+        let first = self.items.len() as u32;
+        self.items.extend(items);
+        self.spans.extend((first..self.items.len() as u32).map(|at| at..at + 1));
+    }
+
     pub(super) fn repeat_last(&mut self) {
         self.spans.extend_from_within(self.spans.len() - 1..);
     }

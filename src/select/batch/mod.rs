@@ -106,11 +106,15 @@ impl<'s> Batch<'s> {
     }
 
     /// The same for the items of a `list` as rows, each with its position.
-    pub fn evaluate_items(&mut self, list: Found, columns: &'s [Code]) -> Option<()> {
+    pub fn evaluate_items(
+        &mut self,
+        list: Found,
+        columns: impl Iterator<Item = Option<&'s Code>>,
+    ) -> Option<()> {
         let lists = Sets::by_parent(list, Item::all(list));
         let places: Vec<_> =
             lists.iter().flat_map(|own| (1..).zip(repeat_n(own.len() as u32, own.len()))).collect();
-        self.evaluate_at(Foci { places: &places, ..Foci::on(&lists.items) }, columns.iter().map(Some))
+        self.evaluate_at(Foci { places: &places, ..Foci::on(&lists.items) }, columns)
     }
 
     fn evaluate_at(&mut self, rows: Foci, columns: impl Iterator<Item = Option<&'s Code>>) -> Option<()> {
@@ -153,28 +157,41 @@ impl<'s> Batch<'s> {
 
     /// Numbers the rows from 0 by their values in the columns from `first` on. Nodes count by their text.
     pub fn classify(&self, first: usize) -> Option<Vec<u32>> {
-        let (mut known, mut key) = (foldhash::HashMap::<Box<[u8]>, u32>::default(), Vec::new());
-        let class = |row: usize| {
-            key.clear();
-            for values in &self.columns[first..] {
-                match values {
-                    Values::Scalars(all) if let Value::Number(own) = all[row] => {
-                        key.extend(own.to_le_bytes())
-                    }
-                    Values::Scalars(all) => key.extend_from_slice(&all[row].as_cell()?),
-                    Values::Nodes(sets) => {
-                        for &item in sets.get(row) {
-                            key.extend_from_slice(self.found(item).leaf_text(item.occurrence)?);
-                            key.push(END_OF_NODE);
-                        }
+        let (mut known, mut joined) = (foldhash::HashMap::<Box<[u8]>, u32>::default(), Vec::new());
+        let mut classes = Vec::with_capacity(self.rows.len());
+        for row in 0..self.rows.len() {
+            let key = match &self.columns[first..] {
+                [Values::Nodes(sets)] if let &[only] = sets.get(row) => self.text(only)?,
+                all => self.join_values(all, row, &mut joined).map(|()| &joined)?,
+            };
+            let new = known.len() as u32;
+            classes.push(known.get(key).copied().unwrap_or_else(|| *known.entry(key.into()).or_insert(new)));
+        }
+        Some(classes)
+    }
+
+    /// Writes what `row` has in `columns` so that other values give other bytes, and no text gives those.
+    fn join_values(&self, columns: &[Values], row: usize, joined: &mut Vec<u8>) -> Option<()> {
+        joined.clear();
+        for values in columns {
+            match values {
+                Values::Scalars(all) if let Value::Number(own) = all[row] => joined.extend(own.to_le_bytes()),
+                Values::Scalars(all) => joined.extend_from_slice(&all[row].as_cell()?),
+                Values::Nodes(sets) => {
+                    for &item in sets.get(row) {
+                        joined.extend_from_slice(self.text(item)?);
+                        joined.push(END_OF_NODE);
                     }
                 }
-                key.push(END_OF_VALUE);
             }
-            let new = known.len() as u32;
-            Some(known.get(&key[..]).copied().unwrap_or_else(|| *known.entry(key[..].into()).or_insert(new)))
-        };
-        (0..self.rows.len()).map(class).collect()
+            joined.push(END_OF_VALUE);
+        }
+        Some(())
+    }
+
+    #[inline]
+    fn text(&self, leaf: Item) -> Option<&'s [u8]> {
+        self.found(leaf).leaf_text(leaf.occurrence)
     }
 
     pub fn found(&self, item: Item) -> Found<'s> {

@@ -9,8 +9,10 @@ use crate::xpath::{Axis, Function};
 pub struct Needs {
     /// The local names of the elements whose places must be noted.
     pub sought: Vec<Box<str>>,
-    /// Some step may lead above the context node.
-    pub climbs: bool,
+    /// How many levels above the context node its parent and sibling steps may lead.
+    pub height: usize,
+    /// The local names that its ancestor steps ask for.
+    ancestors: Vec<Box<str>>,
     /// For each column so far, the least depth of its nodes below the row.
     columns: Vec<isize>,
 }
@@ -19,7 +21,20 @@ impl Needs {
     /// Whether a batch can evaluate `code` for the rows, and needs nothing above them.
     pub fn stays_within(&self, code: &Code) -> bool {
         let mut needs = Self { columns: self.columns.clone(), ..Self::default() };
-        needs.beside_columns(code).is_some() && !needs.climbs
+        needs.beside_columns(code).is_some() && !needs.climbs()
+    }
+
+    /// Whether some step may lead above the context node.
+    pub fn climbs(&self) -> bool {
+        self.height > 0 || !self.ancestors.is_empty()
+    }
+
+    /// Whether no step can reach the root, whose local name is `root`, from a node with so many `ancestors`.
+    pub fn stays_below(&self, root: &str, ancestors: usize) -> bool {
+        match &self.ancestors[..] {
+            [] => self.height < ancestors,
+            named => self.height == 0 && named.iter().all(|name| **name != *root),
+        }
     }
 
     /// Takes in the next column; `None` if a batch cannot evaluate it.
@@ -73,15 +88,20 @@ impl Needs {
         match (hop.axis, kind) {
             (Following | Preceding, _) => return None,
             (Ancestor | AncestorOrSelf, _) => {
-                self.seek(Some(local.as_deref().filter(|_| *kind == Some(Kind::Element))?));
-                self.climbs = true;
+                let name = local.as_deref().filter(|_| *kind == Some(Kind::Element))?;
+                self.seek(Some(name));
+                self.ancestors.push(name.into());
+                // It may be the root's child, so any step up from it counts.
+                return Some(depth.min(0));
             }
             (_, Some(Kind::Element)) => self.seek(local.as_deref()),
             (DescendantOrSelf, None) if leads_down => self.seek(None),
             (Attribute, Some(Kind::Attribute)) | (Child, Some(Kind::Text)) | (Parent | Itself, None) => {}
             _ => return None,
         }
-        self.climbs |= depth < 1 && matches!(hop.axis, Parent | FollowingSibling | PrecedingSibling);
+        if matches!(hop.axis, Parent | FollowingSibling | PrecedingSibling) {
+            self.height = self.height.max((1 - depth).max(0) as usize);
+        }
         Some(
             depth + isize::from(matches!(hop.axis, Child | Attribute | Descendant))
                 - isize::from(hop.axis == Parent),

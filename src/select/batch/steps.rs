@@ -15,6 +15,7 @@ struct Stop<'s> {
     /// The index of its parent's stop. The first stop is the context node's own.
     parent: usize,
     is_selected: bool,
+    is_one_each: bool,
     /// Its occurrences below the last context node.
     occurrences: Range<u32>,
 }
@@ -52,7 +53,13 @@ impl<'s> Batch<'s> {
             Code::Path(from, hops) => self.follow(self.nodes(from, foci)?, hops, order, foci),
             Code::Filter(from, predicates) => self.filter(self.nodes(from, foci)?, predicates, false, foci),
             Code::Union(parts) => {
-                let parts: Vec<_> = parts.iter().map(|part| self.nodes(part, foci)).collect::<Option<_>>()?;
+                let mut parts: Vec<_> =
+                    parts.iter().map(|part| self.nodes(part, foci)).collect::<Option<_>>()?;
+                // A variable that is a field is the union of an attribute and a child, one of which is absent.
+                parts.retain(|part| !part.items.is_empty());
+                if parts.len() == 1 {
+                    return parts.pop();
+                }
                 let mut all = Sets::with_room(foci.items.len());
                 for focus in 0..foci.items.len() {
                     let first = all.items.len();
@@ -216,7 +223,11 @@ impl<'s> Batch<'s> {
             let stops = stops.as_mut().filter(|_| !alike[0].is_text)?;
             work += alike.len() * (stops.len() - 1);
             self.affords(work)?;
-            // The usual step has one path to follow, and is worth a loop of its own.
+            // The usual step has one path to follow, and is worth loops of its own.
+            if let [Stop { is_selected: false, .. }, Stop { found, is_one_each: true, .. }] = stops[..] {
+                sets.extend(alike.iter().map(|item| Item::new(found, item.occurrence)));
+                continue;
+            }
             if let [Stop { is_selected: false, .. }, Stop { found, occurrences, .. }] = &mut stops[..] {
                 for item in alike {
                     let first = sets.items.len();
@@ -234,8 +245,10 @@ impl<'s> Batch<'s> {
                 stops[0].occurrences = item.occurrence..item.occurrence + 1;
                 sets.items.extend(stops[0].is_selected.then_some(*item));
                 for at in 1..stops.len() {
-                    let Stop { found, parent, is_selected, ref occurrences } = stops[at];
-                    let own = found.owned_by(&stops[parent].occurrences, occurrences.end);
+                    let Stop { found, parent, is_selected, is_one_each, ref occurrences } = stops[at];
+                    let above = &stops[parent].occurrences;
+                    let own =
+                        if is_one_each { above.clone() } else { found.owned_by(above, occurrences.end) };
                     work += own.len();
                     if is_selected {
                         own.clone().for_each(|occurrence| sets.items.push(Item::new(found, occurrence)));
@@ -253,7 +266,8 @@ impl<'s> Batch<'s> {
 /// The paths that a step from `from` selects, with those on the way, each after its parent.
 fn stops<'s>(from: Found<'s>, axis: Axis, test: &Test) -> Option<Vec<Stop<'s>>> {
     let stop = |found: Found<'s>, parent, is_candidate: bool| {
-        Some(Stop { found, parent, is_selected: is_candidate && passes(found, test)?, occurrences: 0..0 })
+        let is_selected = is_candidate && passes(found, test)?;
+        Some(Stop { found, parent, is_selected, is_one_each: false, occurrences: 0..0 })
     };
     let mut all = vec![stop(from, 0, axis == Axis::DescendantOrSelf)?];
     let mut next = 0;
@@ -273,7 +287,10 @@ fn stops<'s>(from: Found<'s>, axis: Axis, test: &Test) -> Option<Vec<Stop<'s>>> 
     let (mut needed, mut new_index) = (Vec::new(), Vec::new());
     for (stop, is_needed) in all.into_iter().zip(is_needed) {
         new_index.push(needed.len());
-        needed.extend(is_needed.then_some(Stop { parent: new_index[stop.parent], ..stop }));
+        if is_needed {
+            let is_one_each = !needed.is_empty() && stop.found.is_one_each();
+            needed.push(Stop { parent: new_index[stop.parent], is_one_each, ..stop });
+        }
     }
     Some(needed)
 }

@@ -65,7 +65,6 @@ pub struct State {
     counts: Vec<((u32, u32), u64)>,
     /// Nothing inside is a record, as it or an ancestor has failed a predicate of [`Pattern::sift_above`].
     /// The steps are still followed, so that the same is tallied as when that finds it out.
-    #[serde(default)]
     is_refused: bool,
 }
 
