@@ -84,6 +84,17 @@ fn explode_refuses_to_copy_without_bound() {
 }
 
 #[test]
+fn stray_text_keeps_the_words_of_its_children_and_its_markup_is_noted() {
+    let xml =
+        "<d><r><p><b>4</b></p></r><r><p><b>5</b></p></r><r><p><b>6</b></p></r><r><p>1<b>2</b>3</p></r></d>";
+    let texts = [(4, None), (5, None), (6, None), (2, Some("123"))];
+    convert(xml, &["-r", "r", "--mixed", "text"])
+        .is(texts.iter().map(|(b, text)| json!({"p": {"b": b, "_text": text}})).collect());
+    let (_, summary) = Scratch::new().write("in.xml", xml).convert(&["in.xml", "-r", "r", "--drop", "p/b"]);
+    assert!(summary.contains("p/b is left out, but is still in p/_xml"), "{summary}");
+}
+
+#[test]
 fn mixed_keeps_one_form_of_prose() {
     let xml = "<d><r><t>10<sup>6</sup></t></r><r><t>a &lt; b</t></r></d>";
     convert(xml, &["--mixed", "text"]).is(json!([{"t": "106"}, {"t": "a < b"}]));

@@ -112,7 +112,7 @@ impl Field {
                 continue;
             };
             if let Some(plain) = (field.scalar && field.prose)
-                .then(|| rendered(child, sources, true))
+                .then(|| rendered(field, child, sources))
                 .transpose()?
                 .and_then(|(plain, _)| plain)
             {
@@ -162,7 +162,7 @@ impl Field {
             add_text(text, node, &crate::table::each_of(node.owners.len()), template, columns)?;
             return Ok(());
         };
-        let (plain, markup) = rendered(node, sources, self.prose)?;
+        let (plain, markup) = rendered(self, node, sources)?;
         match plain {
             Some(plain) => columns.push(Column::dense(text.label.clone(), plain)),
             None => add_text(text, node, &crate::table::each_of(node.owners.len()), template, columns)?,
@@ -186,7 +186,7 @@ fn add_text(
     columns: &mut Vec<Column>,
 ) -> Result<()> {
     let values = match (&node.declared, &text.kind) {
-        (_, Type::String) => own_strings(node),
+        (_, Type::String) => with_nulls(&node.text, textless(node)),
         (Some(values), _) => values.clone(),
         (None, kind) => {
             // Misfits are found while parsing; one that was not must still never become a null.
@@ -220,10 +220,9 @@ fn nulls_at(count: usize, occurrences: impl Iterator<Item = u32>) -> Option<Null
 }
 
 /// Null for a nil, and for an element that has children, unless it has text.
-fn own_strings(node: &Node) -> ArrayRef {
-    let textless = node.nested.iter().map(|nested| nested.occurrence).chain(node.nils.iter().copied());
-    let nulls = nulls_at(node.text.len(), textless.filter(|&at| !has_text(node, at)));
-    with_nulls(&node.text, nulls)
+fn textless(node: &Node) -> Option<NullBuffer> {
+    let candidates = node.nested.iter().map(|nested| nested.occurrence).chain(node.nils.iter().copied());
+    nulls_at(node.text.len(), candidates.filter(|&at| !has_text(node, at)))
 }
 
 /// The nils that have no attribute, child or text.
@@ -238,11 +237,11 @@ fn nil_structs(node: &Node) -> Option<NullBuffer> {
 /// The owners and the values of a column.
 type Sparse = (ScalarBuffer<u32>, ArrayRef);
 
-/// For prose, all the text of each occurrence; and the inner XML of those that mix text with markup.
-fn rendered(node: &Node, sources: &[Source], prose: bool) -> Result<(Option<ArrayRef>, Sparse)> {
+/// Any [`Field::whole_text`] of each occurrence; and the inner XML of those that mix text with markup.
+fn rendered(field: &Field, node: &Node, sources: &[Source]) -> Result<(Option<ArrayRef>, Sparse)> {
     let (mut plain, mut xml, mut owners) = (Strings::new(), Strings::new(), Vec::new());
     let mut renderer = Renderer::new();
-    let whole = prose && !node.nested.is_empty();
+    let (prose, whole) = (field.prose, field.whole_text && !node.nested.is_empty());
     plain.bytes.reserve(if whole { node.text.value_data().len() * 5 / 4 } else { 0 });
     let copy_up_to = |plain: &mut Strings, end: usize| {
         (plain.count()..if whole { end } else { 0 }).try_for_each(|at| {
@@ -258,7 +257,8 @@ fn rendered(node: &Node, sources: &[Source], prose: bool) -> Result<(Option<Arra
     }
     copy_up_to(&mut plain, node.text.len())?;
     let plain = if whole { Some(plain.finish()?) } else { prose.then(|| node.text.clone()) };
-    Ok((plain.map(|plain| Arc::new(plain) as ArrayRef), (owners.into(), Arc::new(xml.finish()?))))
+    let nulls = || if prose { None } else { textless(node) };
+    Ok((plain.map(|plain| with_nulls(&plain, nulls())), (owners.into(), Arc::new(xml.finish()?))))
 }
 
 /// Appends an occurrence's text to `plain`, and makes its inner XML the next of `xml`.

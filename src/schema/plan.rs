@@ -10,6 +10,7 @@ use super::observed::{Observed, Seen};
 use super::rules::{Effect, Place, Rules};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
+use crate::options::Mixed;
 use crate::shred::{DEEPEST_FIELD, Derived, Yield};
 use crate::table::{Batch, Label, roles};
 use crate::value::{Evidence, Family, Type};
@@ -42,6 +43,8 @@ pub struct Field {
     /// Its text is all the text inside it, and its child elements have no fields.
     pub prose: bool,
     pub xml: Option<Arc<Label>>,
+    /// Where text mixes with children, its text includes theirs. That is so for prose, and if `_xml` is not kept.
+    pub whole_text: bool,
     pub losses: Losses,
     /// What its XPath gives, if one selects it.
     pub yields: Option<Yield>,
@@ -186,9 +189,12 @@ impl Field {
             }
         }
 
+        let is_mixed = pin.map_or(seen.mixed > 0, |pin| pin.xml);
+        let loses_markup = is_mixed && place.rules.mixed == Some(Mixed::Text);
         let kind = match declared.and_then(|declared| declared.text.as_ref()) {
             _ if prose => Some(Type::String),
             Some(text) => Some(declared_type(text, &seen.evidence)),
+            None if loses_markup && open => Some(Type::String),
             None => (fields.iter().all(|field| field.added) || (open && seen.texts > 0))
                 .then(|| inferred_type(yields, &seen.evidence)),
         };
@@ -202,14 +208,16 @@ impl Field {
             let offsets = kind.is_zoned() && pin.map_or(seen.evidence.offsets, |pin| pin.offsets);
             let nearly_decimal = kind == Type::String
                 && (inferred
-                    && !prose
+                    && !(prose || loses_markup)
                     && place.declaration().is_none()
                     && matches!(yields, None | Some(Yield::Nodes)))
                 && seen.evidence.with_fractions(true).is_some();
             Text { offsets: offsets.then(|| label.clone()), kind, label, nearly_decimal }
         });
-        let xml = (!text_only && (prose || (pin.map_or(seen.mixed > 0, |pin| pin.xml) && text.is_some())))
+        let xml = (!text_only && (prose || (is_mixed && text.is_some())))
             .then(|| Label::new("_xml", below(&label.xpath, roles::XML)));
+        let whole_text =
+            prose || (loses_markup && text.as_ref().is_some_and(|text| text.kind == Type::String));
         let losses = Losses {
             // Filling down adds nils after they are counted.
             nils: seen.nils > 0 || place.leads_to(|effect| *effect == Effect::FillDown),
@@ -233,6 +241,7 @@ impl Field {
             text,
             prose,
             xml,
+            whole_text,
             losses,
             yields,
             added,
