@@ -127,6 +127,42 @@ fn each_document_has_its_own_header() {
 }
 
 #[test]
+fn the_siblings_of_a_bad_record_keep_their_ancestors_columns() {
+    let page = |n: usize, second: &str| format!("<p><g><r>{n}</r>{second}</g><h>{n}</h></p>");
+    let xml = [
+        "<t>",
+        &page(1, "<r>0</r>"),
+        &page(2, "<r><x></r>"),
+        &page(3, "<r>x</r>"),
+        "<p><h>4</h><g><r>4</r><r",
+    ];
+    let scratch = Scratch::new();
+    scratch.write("in.xml", xml.concat());
+    for column in ["h=../../h", "h=ancestor::p/h", "h=ancestor::g/../h"] {
+        let options = ["--add", "n=count(../r)", "--type", "_text=int32", "--on-error", "skip"];
+        let (table, _) = scratch.convert(&[&["in.xml", "-r", "r", "--add", column], &options[..]].concat());
+        let rows = [(1, 1, 2), (0, 1, 2), (2, 2, 1), (3, 3, 2), (4, 4, 1)];
+        table.is(rows.iter().map(|(text, h, n)| json!({"_text": text, "h": h, "n": n})).collect());
+    }
+    // A path that leaves the root's child must see the other children.
+    let options = ["-r", "r", "-c", "n=count(../../../p)", "--on-error", "skip", "--limit", "1"];
+    convert("<t><p><g><r><x></r><r/></g></p><p/></t>", &options).is(json!([{"n": 2}]));
+}
+
+#[test]
+fn ordering_by_a_date_is_explained() {
+    let scratch = Scratch::new();
+    scratch.write("in.xml", "<t><r d='2024-05-01'/></t>");
+    scratch.refuse(&["in.xml", "-r", "r[@d>'2024-01-01']"]).says(&["only numbers"]);
+    let (_, summary) =
+        scratch.convert(&["in.xml", "-r", "r", "--var", "s=2024-01-01", "--add", "late=@d>$s"]);
+    assert!(summary.contains("only numbers"), "{summary}");
+    let (_, summary) =
+        scratch.convert(&["in.xml", "-r", "r[translate(substring(@d,1,10),'-','')>'20240131']"]);
+    assert!(!summary.contains("only numbers"), "{summary}");
+}
+
+#[test]
 fn skipping_and_limits_concern_single_records() {
     let xml = "<t><g><r>1</r><r><x></r><r>3</r><h>a</h></g></t>";
     convert(xml, &["-r", "g/r", "--add", "../h", "--on-error", "skip"])

@@ -202,6 +202,15 @@ impl Job {
         Ok((expr, Some(selection)))
     }
 
+    /// What to say if an XPath of any table compares with a date or a word, by `<` or `>`.
+    pub fn note_on_order(&self) -> Option<&'static str> {
+        let record = xpath::parse(self.options.record.as_deref().unwrap_or("/*"));
+        let note = "`<` and `>` compare only numbers in XPath 1.0, and are false for any other text; \
+                    for a date, write translate(substring(FIELD,1,10),'-','') > 20240131";
+        let own = record.and_then(|record| self.request.orders_by_text(&record)).unwrap_or(false);
+        own.then_some(note).or_else(|| self.tables.iter().find_map(|(_, job)| job.note_on_order()))
+    }
+
     /// The check on a guessed record needs the sizes of elements.
     fn reaps(&self) -> bool {
         self.options.record.is_some()

@@ -57,6 +57,7 @@ impl Pass<'_> {
                 if count == 1 { "time" } else { "times" }
             )
         }));
+        notes.extend(self.run.job.note_on_order().map(str::to_owned));
         notes.extend(self.run.job.xsd.iter().flat_map(|xsd| xsd.notes()));
         for error in &totals.first_skipped {
             let line = error.position().map_or(String::new(), |position| format!(", line {}", position.line));

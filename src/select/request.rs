@@ -4,7 +4,8 @@ use crate::error::{Error, Result};
 use crate::options::{Options, Provenance};
 use crate::schema::Taken;
 use crate::xpath::code::Code;
-use crate::xpath::{self, Binder, Expr, NodeTest, Start};
+use crate::xpath::value::to_number;
+use crate::xpath::{self, Binder, Comparison, Expr, NodeTest, Start};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -77,6 +78,20 @@ impl Request {
             locates: options.with.contains(&Provenance::Xpath),
             guessed: options.record.is_none(),
         })
+    }
+
+    /// Whether `record` or a column orders values by a string that is no number, which is never true.
+    pub fn orders_by_text(&self, record: &Expr) -> Result<bool> {
+        let mut binder = self.binder.clone();
+        let mut codes = vec![binder.bind(record)?];
+        codes.extend(super::columns::bind(self, record, &mut binder)?.into_iter().map(|column| column.code));
+        let is_text = |code: &Code| matches!(code, Code::String(text) if to_number(text).is_nan());
+        let orders = |code: &Code| match code {
+            Code::Compare(Comparison::Equal | Comparison::NotEqual, _) => false,
+            Code::Compare(_, operands) => operands.iter().any(is_text),
+            _ => false,
+        };
+        Ok(codes.iter().any(|code| code.contains(&orders)))
     }
 
     /// Whether it asks for more than the records as they are.

@@ -67,7 +67,8 @@ pub fn check_format(format: &str, kind: &Type) -> Result<()> {
     let spelling = Spelling { format: Some(format.to_owned()), ..Spelling::default() };
     written.ok().and_then(|written| spelling.temporal(&written, kind, &mut Vec::new())).ok_or_else(|| {
         Error::usage(format!("the format `{format}` does not give a whole {kind}")).advise(
-            "use strftime codes, as in date(%d/%m/%Y), timestamp(%d.%m.%Y %H:%M:%S %z) or timestamp(%s)",
+            "use strftime codes, as in date(%d/%m/%Y), timestamp(%d.%m.%Y %H:%M:%S %z) or timestamp(%s); \
+             %Z is not read, since abbreviations of zones are ambiguous",
         )
     })
 }
