@@ -69,10 +69,17 @@ pub fn entries(archive: Archive, stored: Arc<dyn Seekable>) -> Result<Entries> {
 
 /// Fails if `stored` is the last volume of a split zip. That starts amid the data, so only its end tells.
 pub fn refuse_last_volume(stored: &Arc<dyn Seekable>) -> Result<()> {
-    const END_RECORD: u64 = 22;
-    let mut end = Vec::new();
-    read_range(stored, stored.size().saturating_sub(END_RECORD)..stored.size()).read_to_end(&mut end)?;
-    if end.starts_with(b"PK\x05\x06") && end.get(4..6).is_some_and(|disk| disk != [0, 0]) {
+    const END_RECORD: usize = 22;
+    const LONGEST_COMMENT: u64 = u16::MAX as u64;
+    let (mut tail, size) = (Vec::new(), stored.size());
+    read_range(stored, size.saturating_sub(END_RECORD as u64 + LONGEST_COMMENT)..size)
+        .read_to_end(&mut tail)?;
+    let ends_later_volume = |end: &[u8]| {
+        end.split_first_chunk::<END_RECORD>().is_some_and(|([_, _, _, _, disk @ .., low, high], comment)| {
+            disk[..2] != [0, 0] && usize::from(u16::from_le_bytes([*low, *high])) == comment.len()
+        })
+    };
+    if memchr::memmem::find_iter(&tail, b"PK\x05\x06").any(|at| ends_later_volume(&tail[at..])) {
         return Err(Error::data("this is the last volume of a split zip")
             .advise("join the volumes first, as with `zip -s 0 split.zip --out whole.zip`"));
     }
@@ -91,7 +98,7 @@ impl Zip {
         let mut records = archive.entries(&mut buffer);
         while let Some(record) = records.next_entry().map_err(unreadable)? {
             count += 1;
-            members.extend((!record.is_dir()).then(|| Packed::new(&record)));
+            members.extend((!is_folder(&record)).then(|| Packed::new(&record)));
         }
         if count < archive.entries_hint() {
             return Err(damaged("zip", ErrorKind::UnexpectedEof.into()));
@@ -155,6 +162,14 @@ fn starts_late(archive: &ZipArchive<Positioned>) -> io::Result<bool> {
     let stated = u32::from_le_bytes(stated);
     // Zip64 states it elsewhere.
     Ok(stated != u32::MAX && u64::from(stated) < archive.directory_offset())
+}
+
+/// Some tools mark a folder only by a backslash, or by its attributes.
+fn is_folder(record: &ZipFileHeaderRecord) -> bool {
+    const KIND: u32 = 0o170_000;
+    const FOLDER: u32 = 0o040_000;
+    let is_marked = || record.mode().value() & KIND == FOLDER || path(record).ends_with('/');
+    record.is_dir() || (record.uncompressed_size_hint() == 0 && is_marked())
 }
 
 /// Many tools write UTF-8 without setting the flag for it, so any name that is valid as UTF-8 is taken so.

@@ -394,7 +394,17 @@ fn a_member_that_was_packed_from_a_pipe_is_read() {
 
 #[test]
 fn the_last_volume_of_a_split_zip_is_named() {
-    let volume = [&b"<row/><row/></d>PK\x05\x06\x02\0"[..], &[0; 16]].concat();
-    let (.., error) = read_all(&catalog(Input::bytes("d.zip", volume), &with_threads(1))).remove(0);
-    assert!(error.unwrap().cause().contains("split zip"));
+    for comment in [&b"\0\0"[..], b"\x02\0hi"] {
+        let volume = [&b"<row/><row/></d>PK\x05\x06\x02\0"[..], &[0; 14], comment].concat();
+        let (.., error) = read_all(&catalog(Input::bytes("d.zip", volume), &with_threads(1))).remove(0);
+        assert!(error.unwrap().cause().contains("split zip"));
+    }
+}
+
+#[test]
+fn a_folder_in_a_zip_need_not_end_in_a_slash() {
+    for (name, mode) in [(&b"d.xml\\"[..], FILE), (b"d.xml", 0o040_755)] {
+        let packed = stored_zip(&[(name, mode, b"", b""), (b"e.xml", FILE, b"", b"<e/>")]);
+        assert_eq!(read_one(&packed, &with_threads(1)).0, "in/e.xml");
+    }
 }
