@@ -187,7 +187,10 @@ impl From<parquet::errors::ParquetError> for Error {
 
 impl From<arrow_schema::ArrowError> for Error {
     fn from(error: arrow_schema::ArrowError) -> Self {
-        Self::data(error)
+        match error {
+            arrow_schema::ArrowError::IoError(_, inner) => inner.into(),
+            other => Self::data(other),
+        }
     }
 }
 

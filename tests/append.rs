@@ -30,6 +30,19 @@ fn loaded_inputs_are_passed_over_and_changed_ones_reported() {
 }
 
 #[test]
+fn a_table_that_lacks_loaded_inputs_is_noted() {
+    let scratch = Scratch::new();
+    let (one, both) =
+        (["in", "--append", "--table", "a=a"], ["in", "--append", "--table", "a=a", "--table", "b=b"]);
+    scratch.write("in/1.xml", "<d><a/><b/></d>").load(&one).succeeds();
+    scratch.write("in/2.xml", "<d><a/><b/></d>");
+    for _ in 0..2 {
+        scratch.load(&both).succeeds().says(&["the table b lacks", "--overwrite): in/1.xml\n"]);
+    }
+    assert!(!scratch.load(&one).succeeds().stderr.contains("lacks"));
+}
+
+#[test]
 fn new_files_take_the_schema_and_layout_of_the_dataset() {
     let scratch = Scratch::new();
     scratch.write("1.xml", "<d><r k='a' s='x' e=''><m>1.5</m><m>2</m></r><r k='a'/></d>");

@@ -30,6 +30,9 @@ pub struct Loaded {
     /// The rest of it could not be fetched, and was skipped.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     partial: bool,
+    /// The named tables that it was read for. If it is empty, that is not known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) tables: Vec<String>,
 }
 
 /// What a dataset knows of an input.
@@ -72,7 +75,12 @@ impl Loaded {
             crc32,
             rows,
             partial,
+            tables: Vec::new(),
         }))
+    }
+
+    pub fn for_tables(self, tables: &[String]) -> Self {
+        Self { tables: tables.to_vec(), ..self }
     }
 
     /// Whether `source` is what was loaded under this name.

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::found::Found;
@@ -12,6 +13,7 @@ use super::inputs::Loaded;
 use super::names::{join, part};
 use super::schema::Field;
 use crate::error::{Error, Result};
+use crate::input::Source;
 
 pub const VERSION: u64 = 1;
 
@@ -135,6 +137,18 @@ impl Manifest {
             Some(path) => Err(damaged(&format!("`{path}` is no part of the dataset"))),
             None => Ok(manifest),
         }
+    }
+
+    /// The names of those `sources` that were loaded, but not read for the table that is named `table`.
+    pub fn loaded_without(&self, table: &str, sources: &[Source]) -> Vec<String> {
+        let is_new = self.tables.iter().all(|known| known.name.as_deref() != Some(table));
+        let omits = |input: &&Loaded| !input.tables.is_empty() && input.tables.iter().all(|own| own != table);
+        let ids: HashSet<_> =
+            self.inputs.iter().filter(|input| is_new || omits(input)).map(|input| &input.id).collect();
+        let lacking = sources
+            .iter()
+            .filter(|source| !ids.is_empty() && source.id().is_some_and(|id| ids.contains(&id)));
+        lacking.map(|source| source.name.clone()).collect()
     }
 
     /// A path that we would not have written. Files are replaced and removed by these paths.

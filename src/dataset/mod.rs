@@ -185,7 +185,12 @@ impl Dataset {
                 .advise("run again"));
         }
         (self.manifest, self.parts) = (manifest, parts);
-        self.finish_commit()?;
+        self.finish_commit().map_err(|error| {
+            let advice =
+                "the load is committed but not published; the next run to this output finishes it first";
+            let advice = error.advice().into_iter().chain([advice]).collect::<Vec<_>>().join("\n");
+            error.advise(advice)
+        })?;
         self.workshop.preserve = false;
         Ok(self.workshop.clear(|_| false)?)
     }

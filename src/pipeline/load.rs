@@ -148,10 +148,16 @@ impl Run {
                 names(Standing::Nameless),
             ),
         ];
+        let lacking = self.job.tables.iter().filter_map(|(table, _)| {
+            let heading =
+                format!("the table {table} lacks the rows of what was loaded without it (see --overwrite)");
+            note(&heading, dataset.manifest.loaded_without(table, self.catalog.sources()))
+        });
+        let notes = notes.into_iter().flatten().chain(lacking).collect();
         let mut standings = standings.into_iter();
         let catalog = Arc::get_mut(&mut self.catalog).expect("no pass has started");
         catalog.retain(|_| standings.next() != Some(Standing::Loaded));
-        Ok(notes.into_iter().flatten().collect())
+        Ok(notes)
     }
 }
 
@@ -293,9 +299,12 @@ impl<'a> Load<'a> {
             (!left.is_empty())
                 .then(|| format!("not read, and left for a later --append: {}", some_of(&left))),
         );
+        let tables: Vec<_> =
+            self.tables.in_use(totals).into_iter().filter_map(|(_, selector)| selector.name).collect();
+        let with_tables = |loaded: Loaded| loaded.for_tables(&tables);
         let loaded = new.into_par_iter().map(|index| match (unfetched.contains_key(&index), rows[index]) {
             (true, 0) => Ok(None),
-            (partial, rows) => Loaded::new(&sources[index], rows, partial, summed),
+            (partial, rows) => Ok(Loaded::new(&sources[index], rows, partial, summed)?.map(with_tables)),
         });
         self.loaded.extend(self.run.workers.install(|| loaded.collect::<Result<Vec<_>>>())?);
         Ok(())

@@ -100,7 +100,8 @@ impl Spread {
             partitioned.push(if output == 0 && !self.partition_by.is_empty() {
                 let split = Split::new(batches, &self.partition_by, recipe.only_kind(), self.limits)?;
                 if let Some(folder) = folder.filter(|_| split.is_scattered()) {
-                    spill = Some(Spill::write(split, folder)?);
+                    spill =
+                        Some(Spill::write(split, folder).map_err(|error| error.in_file(folder.display()))?);
                     Vec::new()
                 } else {
                     split.partitioned()?
