@@ -49,6 +49,14 @@ def flat(d: Draw) -> str:
     return f'<ROW ID="{ID}" KIND="{d.kind()}" PRICE="{price}" AT="{d.instant()}"{note}/>\n'
 
 
+def votes(d: Draw) -> str:
+    kind, day = min(int(d.paretovariate(1)), 16), d.instant()[:10]
+    return f'  <ROW ID="{ID}" POST="{d.randrange(99_999)}" TYPE="{kind}" CREATED_ON="{day}T00:00:00.000" />\n'
+
+
+VOTE_TYPES = "".join(f'<TYPE ID="{n}">TYPE {n}</TYPE>' for n in range(1, 17))
+
+
 def text(d: Draw) -> str:
     body = d.some(12, lambda: f"&#60;P&#62;{d.words(120)}&#60;/P&#62;\n")
     return f"<ROW><ID>{ID}</ID><TITLE>{d.words(8)}</TITLE><BODY>{body}</BODY></ROW>\n"
@@ -127,6 +135,7 @@ class Shape:
 
 SHAPES = {
     "flat": Shape(flat),
+    "votes": Shape(votes, head=f"<ROWS><TYPES>{VOTE_TYPES}</TYPES>\n"),
     "text": Shape(text),
     "nested": Shape(nested),
     "one-line": Shape(lambda d: nested(d).replace("\n", "")),

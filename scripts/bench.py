@@ -3,6 +3,7 @@
 
 peer        beside xml2arrow, on generated shapes or on the FILE=RECORD given
 interfaces  every option and shape through the command, the Rust API and Python, at each of --sizes
+costly      the options that cost the most, each beside the plain conversion
 formats     each packing, beside its best decoder alone
 late        a schema that changes in the last record, beside a pinned one
 """
@@ -25,7 +26,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT / "corpora"))
 
-from generate import SHAPES, generate  # noqa: E402
+from generate import SHAPES, Shape, generate  # noqa: E402
 
 BINARY = os.environ.get("XML2PARQUET", str(ROOT / "target/release/xml2parquet"))
 # The program of benches/convert.rs.
@@ -49,6 +50,20 @@ OPTIONS = [
     "--fill-down TITLE", "--strict", "--on-error skip", "--plain-encodings", "--normalize",
     "--partition-by KIND", "--max-file-size 20MB", "--append",
 ]  # fmt: skip
+# By shape.
+COSTLY = {
+    "votes": [
+        "--record ROW[@ID>9]", "--record ROW[contains(@CREATED_ON,'2')]", "--record ROW[position()<last()]",
+        "--record //ROW", "--add substring(@CREATED_ON,1,4)", "--add count(@*)",
+        "--add t=/ROWS/TYPES/TYPE[@ID=$TYPE]", "--with xpath", "--attributes map",
+    ],
+    "flawed": ["--record PART --add ../../TITLE"],
+    "nested": [
+        "--table a=ROW --table b=PART", "--map PARTS/PART=normalize-space(NAME),SIZE",
+        "--record *[STOCK/COUNT>0]", "--add count(.//text())", "--record //@*", "--record //*[not(*)]",
+        *(f"--add p=(@ID)mod({count}) --partition-by p" for count in (100, 1000, 10_000)),
+    ],
+}  # fmt: skip
 # One record must stay under its limit.
 LARGEST_RECORD = 500_000_000
 FOLDER_OPTIONS = ("--normalize", "--partition-by", "--max-file-size", "--append", "--table")
@@ -78,6 +93,11 @@ def keywords(flags: list[str]) -> dict[str, Any]:
         else:
             given.append(flag)
     return {name: given[0] if len(given) == 1 else given or True for name, given in values.items()}
+
+
+def flags_for(shape: Shape, more: str) -> list[str]:
+    record = [] if more.startswith(("--record", "--table")) else ["--record", shape.record]
+    return [*record, *shape.options, *more.split()]
 
 
 @dataclass
@@ -113,6 +133,11 @@ class Bench:
     def best(self, command: list[str | Path], piped: Path | None = None) -> Timing:
         return min(self.once(command, piped) for _ in range(self.runs))
 
+    def in_turns(self, *commands: list[str | Path]) -> list[list[Timing]]:
+        """The timings of each. A shared machine's speed drifts, so they alternate."""
+        rounds = [[self.once(command) for command in commands] for _ in range(self.runs)]
+        return [list(own) for own in zip(*rounds, strict=True)]
+
     def output(self, options: Iterable[str | Path]) -> Path:
         return self.out / (
             "dataset" if any(option in FOLDER_OPTIONS for option in options) else "ours.parquet"
@@ -139,15 +164,14 @@ class Bench:
                 file, record = name.split("=", 1)
                 xml, name, options = Path(file), Path(file).stem, ()
             ours, mapping = self.convert(xml, "-r", record, *options), xml.with_suffix(".map.json")
-            self.once(ours)
+            us, megabytes = self.once(ours), xml.stat().st_size / 1e6
             if not mapping.exists():
                 mapping = self.scratch / "mapping.json"
                 schema = pq.read_schema(self.out / "ours.parquet")
                 mapping.write_text(json.dumps(peer.mapping_for(schema, record)))
             theirs: list[str | Path] = [sys.executable, peer.__file__, xml, mapping, self.out / "theirs"]
-            us, megabytes = self.best(ours), xml.stat().st_size / 1e6
             try:
-                them = self.best(theirs)
+                us, them = map(min, self.in_turns(ours, theirs))
                 compared = [them.seconds, them.seconds / us.seconds, us.output_bytes / them.output_bytes]
                 ratios.append(compared[1])
             except (subprocess.CalledProcessError, ZeroDivisionError):
@@ -185,11 +209,10 @@ class Bench:
             shape, plain = SHAPES[name], None
             xml = self.sample(name, min(size, LARGEST_RECORD) if name == "huge-record" else size)
             # The first run after a file is made is slow, and would flatter every ratio.
-            self.once(self.convert(xml, "--record", shape.record, *shape.options))
+            self.once(self.convert(xml, *flags_for(shape, "")))
             runs = range(self.runs if size <= LARGEST_RECORD else 1)
             for more in ["", *OPTIONS] if name == "nested" else [""]:
-                record = [] if more.startswith(("--record", "--table")) else ["--record", shape.record]
-                options = [*record, *shape.options, *more.split()]
+                options = flags_for(shape, more)
                 command = min(self.once(self.convert(xml, *options)) for _ in runs)
                 calls = [min(call(xml, options) for _ in runs) for call in (self.in_rust, self.in_python)]
                 plain = plain or command.seconds
@@ -201,6 +224,19 @@ class Bench:
                     f"{command.seconds / plain:.2f}",
                     f"{command.megabytes_resident:.0f}",
                 ]
+
+    def costly(self, names: list[str]) -> Iterator[list[str]]:
+        yield ["Input", "Options", "Plain, s", "With them, s", "Ratio", "Peak MB"]
+        for name in names or COSTLY:
+            shape, xml = SHAPES[name], self.sample(name)
+            plain = self.convert(xml, *flags_for(shape, ""))
+            self.once(plain)
+            for more in COSTLY[name]:
+                both = self.in_turns(plain, self.convert(xml, *flags_for(shape, more)))
+                # The fastest run would favour the shorter command, which more often fits in a quiet spell.
+                without, within = (statistics.mean(run.seconds for run in runs) for runs in both)
+                figures = [f"{figure:.2f}" for figure in (without, within, within / without)]
+                yield [name, f"`{more}`", *figures, f"{max(run.megabytes_resident for run in both[1]):.0f}"]
 
     def formats(self, names: list[str]) -> Iterator[list[str]]:
         xml = Path(names[0]) if names else self.sample("nested")
@@ -240,7 +276,7 @@ class Bench:
 
 
 def main() -> None:
-    suites = ["peer", "interfaces", "formats", "late"]
+    suites = ["peer", "interfaces", "costly", "formats", "late"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("suite", nargs="?", choices=suites, help="default: all")
     parser.add_argument("inputs", nargs="*", metavar="SHAPE|FILE=RECORD")
@@ -248,7 +284,7 @@ def main() -> None:
     parser.add_argument(
         "--sizes", type=float, nargs="+", default=[0.01, 100, 2000], help="for interfaces, in MB"
     )
-    parser.add_argument("--runs", type=int, default=3, help="of which the fastest counts")
+    parser.add_argument("--runs", type=int, default=3, help="of each command")
     given = parser.parse_intermixed_args()
     for suite in [given.suite] if given.suite else suites:
         with tempfile.TemporaryDirectory() as scratch:
