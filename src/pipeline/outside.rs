@@ -53,7 +53,7 @@ impl Pass<'_> {
             }
             Ok(Flow::Go)
         })?;
-        self.check_selections(0)?;
+        self.check_selections()?;
         for ((_, selection), (_, surveys)) in needy.iter().zip(tables) {
             selection.surveys.get_or_init(|| surveys);
         }
@@ -61,14 +61,19 @@ impl Pass<'_> {
         Ok(Arc::clone(&kept))
     }
 
-    /// Fails if a selection has given way to another, as it does when `waiting` bytes are too many for one unit.
-    pub(super) fn check_selections(&self, waiting: usize) -> Result<()> {
-        for (_, selection) in self.parser.setup.selections() {
-            let holds_more = selection.only_nearby || !matches!(selection.units, Units::Records);
-            if holds_more && waiting > UNIT_CHUNKS * self.chunk_size {
+    /// Has the plans give way that would hold a unit with `waiting` bytes so far, if that is too many.
+    pub(super) fn bound_units(&self, waiting: usize, is_root: bool) {
+        // A root is evaluated on one core with nothing else to do, which is slower than a second pass.
+        let most = if is_root { self.chunk_size / 2 } else { UNIT_CHUNKS * self.chunk_size };
+        for (_, selection) in self.parser.setup.selections().filter(|_| waiting > most) {
+            if selection.only_nearby || !matches!(selection.units, Units::Records) {
                 selection.give_up();
             }
         }
+    }
+
+    /// Fails if a selection has given way to another.
+    pub(super) fn check_selections(&self) -> Result<()> {
         if self.must_start_over() { Err(Error::data("the XPaths need another plan")) } else { Ok(()) }
     }
 

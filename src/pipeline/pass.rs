@@ -163,7 +163,7 @@ impl Pass<'_> {
                 break;
             };
             let Some(mut chunk) = verify(self, fed) else { continue };
-            self.check_selections(0)?;
+            self.check_selections()?;
             if let Err(error) = self.accept(&mut chunk) {
                 self.note_failure(&error, &chunk);
                 // A feed cannot be read again, so the rows before the fault are still taken.
@@ -174,7 +174,11 @@ impl Pass<'_> {
                 }
                 return Err(error);
             }
-            self.check_selections(self.carry.size)?;
+            self.bound_units(
+                self.carry.size,
+                self.trail.as_ref().is_some_and(|trail| trail.context.depth() == 0),
+            );
+            self.check_selections()?;
             if let Some(report) = &run.control.progress {
                 (progress.bytes, progress.rows) =
                     (self.mapped_bytes + run.catalog.consumed(), self.totals.rows);

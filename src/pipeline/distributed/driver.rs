@@ -141,7 +141,7 @@ impl Run {
         lanes: &mut [Lane],
         schedule: &mut Scheduler,
     ) -> Result<bool> {
-        pass.check_selections(0)?;
+        pass.check_selections()?;
         let (mut tasks, mut slots) = (Vec::new(), Vec::new());
         for lane in lanes.iter_mut() {
             let sources = &addresses[lane.sources.clone()];
@@ -163,7 +163,7 @@ impl Run {
                 pass.parser.setup.selections().for_each(|(_, selection)| selection.give_up());
             }
         }
-        pass.check_selections(0)?;
+        pass.check_selections()?;
         for lane in lanes {
             if let Work::Ranges(chain) = &mut lane.work {
                 self.workers.install(|| chain.verify(&pass.parser))?;
