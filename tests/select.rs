@@ -150,6 +150,16 @@ fn the_siblings_of_a_bad_record_keep_their_ancestors_columns() {
 }
 
 #[test]
+fn a_record_from_an_entity_can_be_a_misfit() {
+    let xml = "<!DOCTYPE t [<!ENTITY m '<r><c>x</c></r>'>]><t><r><c>1</c></r><g> &m;</g><r><c>2</c></r></t>";
+    for record in ["r", "//r", "r[c]"] {
+        refuse(xml, &["-r", record, "--type", "c=int32"]).says(&["`x`"]);
+        convert(xml, &["-r", record, "--type", "c=int32", "--on-error", "skip"])
+            .is(json!([{"c": 1}, {"c": 2}]));
+    }
+}
+
+#[test]
 fn ordering_by_a_date_is_explained() {
     let scratch = Scratch::new();
     scratch.write("in.xml", "<t><r d='2024-05-01'/></t>");

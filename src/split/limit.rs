@@ -45,19 +45,17 @@ impl Shares {
     /// Takes each table from a `walk` that counts only that table's rows, and stops after so many.
     pub fn take(&self, mut walk: impl FnMut(usize, usize) -> Option<Chunk>) -> Option<Chunk> {
         let (start, last) = self.last;
-        let others = (0..self.rows.len()).filter(|&table| table != last);
-        let mut walks = Vec::new();
-        for table in [last].into_iter().chain(others) {
-            let own = walk(table, self.rows[table])?;
-            // A walk can stray where the first did not. Its flaw must then be seen.
-            if own.shreds[table].rows() < self.rows[table] {
+        // A walk can stray where the first did not. Its flaw must then be seen.
+        let is_short = |chunk: &Chunk, table: usize| chunk.shreds[table].rows() < self.rows[table];
+        let mut chunk = walk(last, self.rows[last])?;
+        if is_short(&chunk, last) {
+            return Some(chunk);
+        }
+        for (table, &rows) in self.rows.iter().enumerate().filter(|&(table, _)| table != last) {
+            let mut own = walk(table, rows)?;
+            if is_short(&own, table) {
                 return Some(own);
             }
-            walks.push((table, own));
-        }
-        let (_, mut chunk) = walks.remove(0);
-        for (table, mut own) in walks {
-            let rows = self.rows[table];
             chunk.shreds[table] = own.shreds.swap_remove(table);
             chunk.starts[table] = own.starts.swap_remove(table);
             let mut parts = own.parts.iter_mut();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::context::{Context, Frame, Stage};
-use super::element::Shortcut;
+use super::element::{STRIDE, Shortcut};
 use super::limit::Limit;
 use super::outline::{Outline, TOP, UNREPORTED, kind_of};
 use super::passage::Passage;
@@ -289,6 +289,8 @@ impl<'w, 'a> Walk<'w, 'a> {
     /// Forgets any invalid byte before `from`.
     pub(super) fn validate_anew(&mut self, from: usize) {
         (self.valid, self.validated) = (self.piece.text.len(), from);
+        // Another is likely to follow soon, and all that is parsed past it is wasted.
+        self.validate_to(from + STRIDE);
     }
 
     /// Reads the construct at `at`, and returns the index after it.
@@ -371,6 +373,10 @@ impl<'w, 'a> Walk<'w, 'a> {
     fn expanded_text(&mut self, text: &Bytes, space: usize) -> Parsed<usize> {
         let at = skip_space(text, space);
         self.decoder.settle();
+        if self.doomed.contains_key(&at) {
+            self.construct = at;
+            return Err(Fault::invalid(at, "doomed"));
+        }
         let (copy, after) = self.decoder.expand(text, at)?;
         self.settle(at, after)?;
         let (copy, depth) = (Bytes::from(copy), self.walked.end.depth());
