@@ -90,8 +90,11 @@ fn stray_text_keeps_the_words_of_its_children_and_its_markup_is_noted() {
     let texts = [(4, None), (5, None), (6, None), (2, Some("123"))];
     convert(xml, &["-r", "r", "--mixed", "text"])
         .is(texts.iter().map(|(b, text)| json!({"p": {"b": b, "_text": text}})).collect());
-    let (_, summary) = Scratch::new().write("in.xml", xml).convert(&["in.xml", "-r", "r", "--drop", "p/b"]);
-    assert!(summary.contains("p/b is left out, but is still in p/_xml"), "{summary}");
+    for (form, holder) in [("both", "_xml"), ("text", "_text")] {
+        let options = ["in.xml", "-r", "r", "--drop", "p/b", "--mixed", form];
+        let (_, summary) = Scratch::new().write("in.xml", xml).convert(&options);
+        assert!(summary.contains(&format!("p/b is left out, but is still in p/{holder}")), "{summary}");
+    }
 }
 
 #[test]

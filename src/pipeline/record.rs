@@ -128,10 +128,6 @@ impl Pass<'_> {
                 .clone()
                 .advise(format!("no good record was found, and {} bad ones were skipped", totals.skipped)));
         }
-        let unmatched = Error::data(format!("no record matches `{}`", self.record));
-        if let Some(note) = job.note_on_order() {
-            return Err(unmatched.advise(note));
-        }
         // A pipe that was not spooled cannot be surveyed.
         let survey = self.run.survey(SAMPLE_OF_ROOTS).ok().filter(|survey| survey.bytes > 0);
         let outline = survey.as_ref().map_or(&totals.outline, |survey| &survey.outline);
@@ -143,8 +139,9 @@ impl Pass<'_> {
             (Some(&*place.local) != meant, !place.repeats, std::cmp::Reverse(place.bytes))
         });
         let paths: Vec<_> = places.iter().take(6).map(|&(id, _)| format!("  {}", outline.path(id))).collect();
-        Err(unmatched.advise(format!(
-            "these paths exist (to accept no match, use --allow-empty=matches):\n{}",
+        let order = job.note_on_order().map(|note| format!("{note}\n")).unwrap_or_default();
+        Err(Error::data(format!("no record matches `{}`", self.record)).advise(format!(
+            "{order}these paths exist (to accept no match, use --allow-empty=matches):\n{}",
             paths.join("\n")
         )))
     }

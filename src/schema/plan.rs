@@ -116,8 +116,7 @@ impl Plan {
 
     /// The record and all its fields, each before those below it.
     pub fn fields(&self) -> impl Iterator<Item = &Field> {
-        let mut pending = vec![&self.root];
-        std::iter::from_fn(move || pending.pop().inspect(|field| pending.extend(field.fields.iter().rev())))
+        self.root.all()
     }
 
     /// The XPath and the name of each field that did not get its local name.
@@ -249,6 +248,12 @@ impl Field {
         };
         field.name_offsets(&mut taken);
         field
+    }
+
+    /// It and all below it, each before its own fields.
+    pub fn all(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|field| pending.extend(field.fields.iter().rev())))
     }
 
     /// For messages.

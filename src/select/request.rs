@@ -85,7 +85,8 @@ impl Request {
         let mut binder = self.binder.clone();
         let mut codes = vec![binder.bind(record)?];
         codes.extend(super::columns::bind(self, record, &mut binder)?.into_iter().map(|column| column.code));
-        let is_text = |code: &Code| matches!(code, Code::String(text) if to_number(text).is_nan());
+        let is_text =
+            |code: &Code| matches!(code, Code::String(text) if !text.is_empty() && to_number(text).is_nan());
         let orders = |code: &Code| match code {
             Code::Compare(Comparison::Equal | Comparison::NotEqual, _) => false,
             Code::Compare(_, operands) => operands.iter().any(is_text),

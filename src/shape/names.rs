@@ -81,7 +81,6 @@ impl Naming {
         }
         let mut left_out = HashSet::default();
         prune(&mut columns, !rules.has(|effect| *effect == Effect::Keep), &mut left_out);
-        each(&mut columns, &mut |named| notes.extend(named.note_on_markup(&left_out)));
         Self { columns, left_out, notes }
     }
 
@@ -120,18 +119,6 @@ impl Named {
 
     fn rename(&mut self, name: &str) {
         self.label = self.label.renamed(name);
-    }
-
-    /// For `_xml`, if it is the markup around an element that is `left_out`.
-    fn note_on_markup(&self, left_out: &HashSet<String>) -> Option<String> {
-        let parent = self.label.xpath.strip_suffix(roles::XML)?;
-        let is_inside = |xpath: &&String| {
-            xpath
-                .strip_prefix(parent)
-                .is_some_and(|rest| !rest.starts_with('@') && !rest.contains(['(', '$']))
-        };
-        let inside = left_out.iter().filter(is_inside).min()?;
-        Some(format!("{inside} is left out, but is still in {parent}_xml wherever it stands beside text"))
     }
 
     /// A column that another option asked for, such as `_file`.

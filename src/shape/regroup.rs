@@ -167,8 +167,7 @@ fn map_of(attributes: &[(String, Column)], count: usize, xpath: &str) -> Result<
     let picks = sources.iter().map(|&(attribute, at)| (attribute as usize, at as usize));
     let texts: Vec<_> = attributes.iter().map(|(_, column)| strings_of(column)).collect::<Result<_>>()?;
     let values = interleave(&texts.iter().map(|text| text as &dyn Array).collect::<Vec<_>>(), picks.clone())?;
-    // The blank at the end lets every name be copied as a short one.
-    let names = StringArray::from_iter_values(attributes.iter().map(|(key, _)| key).chain([&" ".repeat(32)]));
+    let names = StringArray::from_iter_values(attributes.iter().map(|(key, _)| key));
     let key = Column {
         label: Label::new("key", format!("name({xpath})")),
         form: Form::Required,

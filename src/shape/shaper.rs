@@ -9,7 +9,8 @@ use super::names::{Marks, Naming};
 use super::{explode, flatten, regroup};
 use crate::error::Result;
 use crate::limits::Limits;
-use crate::schema::{Plan, Rules};
+use crate::options::Mixed;
+use crate::schema::{Field, Plan, Rules, below};
 use crate::table::{Batch, Column, Content, Form, Predecessors, roles};
 
 pub struct Shaper {
@@ -33,7 +34,10 @@ impl Shaper {
             ));
         }
         let unnamed = restructure(rules, &fates, template.clone(), Some(&mut marks))?;
-        let naming = Naming::new(rules, &unnamed.columns, &marks, &mut matched);
+        let mut naming = Naming::new(rules, &unnamed.columns, &marks, &mut matched);
+        naming
+            .notes
+            .extend(plan.fields().filter_map(|field| note_on_stray_text(field, rules, &naming.left_out)));
         let template = naming.apply(unnamed);
         if template.leaves() > limits.columns {
             return Err(limits.too_many_columns());
@@ -97,6 +101,19 @@ impl Shaper {
             (!carried).then_some(&*column.label.xpath)
         })
     }
+}
+
+/// For a `field` whose stray text still holds something that is `left_out`.
+fn note_on_stray_text(field: &Field, rules: &Rules, left_out: &HashSet<String>) -> Option<String> {
+    let holder = match rules.mixed {
+        Some(Mixed::Text) => field.text.as_ref().filter(|_| field.whole_text).map(|text| &text.label),
+        _ => field.xml.as_ref(),
+    };
+    let holder = holder.filter(|holder| !left_out.contains(&holder.xpath))?;
+    let children = field.fields.iter().filter(|child| !child.key.attribute && !child.added);
+    let gone = children.flat_map(Field::all).find(|inner| left_out.contains(&inner.label.xpath))?;
+    let (gone, holder) = (&gone.label.xpath, below(&field.label.xpath, &holder.name));
+    Some(format!("{gone} is left out, but is still in {holder} wherever it stands beside text"))
 }
 
 /// With `marks`, the new columns are named, and inherit the marks of those that they come from.
