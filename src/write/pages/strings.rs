@@ -159,10 +159,12 @@ impl Values for Strings<'_> {
         for &slice in slices {
             lengths.extend(slice.0.array_windows().map(|[start, end]| i64::from(end - start)));
             for value in keyed(slice) {
-                if value.head <= least.head && value != least {
+                // Testing long values for equality would compare their bytes twice.
+                let may_differ = |bound: Keyed| value.bytes.len() > 16 || value != bound;
+                if value.head <= least.head && may_differ(least) {
                     least = least.min(value);
                 }
-                if value.head >= greatest.head && value != greatest {
+                if value.head >= greatest.head && may_differ(greatest) {
                     greatest = greatest.max(value);
                 }
             }
