@@ -22,8 +22,22 @@ use crate::input::settings::SMALL;
 /// Such members are collected in one search, since each search unpacks the archive again.
 const DTD_ENDINGS: &[&str] = &["dtd", "ent", "mod", "pen", "inc"];
 
-/// Is shown the members in order, and says whether to go on.
-pub type Visit<'a> = dyn FnMut(&Member, &mut dyn Read) -> Result<bool> + 'a;
+/// Is shown the members in order.
+pub type Visit<'a> = dyn FnMut(&Member, &mut dyn Read) -> Result<Visited> + 'a;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Visited {
+    WantsMore,
+    HasEnough,
+    /// It could not read the member, and has passed that on.
+    MetDamage,
+}
+
+impl Visited {
+    fn wanting(more: bool) -> Self {
+        if more { Self::WantsMore } else { Self::HasEnough }
+    }
+}
 
 pub trait Sequence: Send + Sync + 'static {
     const FORMAT: &'static str;
@@ -79,7 +93,7 @@ struct Unpacker<'a> {
 }
 
 impl Unpacker<'_> {
-    fn visit(&self, member: &Member, reader: &mut dyn Read) -> Result<bool> {
+    fn visit(&self, member: &Member, reader: &mut dyn Read) -> Result<Visited> {
         let mut reader = Explained(reader, self.format);
         if let Some(verdict) = self.archive.choose(member) {
             let settings = &self.archive.settings;
@@ -91,23 +105,25 @@ impl Unpacker<'_> {
             if member.size <= SMALL as u64 {
                 start.reserve_exact(member.size as usize);
                 match reader.read_to_end(&mut start) {
-                    Ok(_) => return Ok(send(Stored::Bytes(start.into()))),
+                    Ok(_) => return Ok(Visited::wanting(send(Stored::Bytes(start.into())))),
                     Err(error) => failure = Some(error),
                 }
             }
             let (feed, stream) = relay(settings.bytes_ahead());
             let sent = send(Stored::Pipe(Pipe::new(stream, Keep::Start, settings)));
             let rest: &mut dyn Read = if failure.is_some() { &mut Failing(failure) } else { &mut reader };
-            if !sent || !feed.pump(&mut start.chain(rest)) {
-                return Ok(false);
+            if !sent {
+                return Ok(Visited::HasEnough);
+            } else if !feed.pump(&mut start.chain(rest)) {
+                return Ok(Visited::MetDamage);
             }
         }
         while !(self.abandoned)() {
             if io::copy(&mut (&mut reader).take(SMALL as u64), &mut io::sink())? == 0 {
-                return Ok(true);
+                return Ok(Visited::WantsMore);
             }
         }
-        Ok(false)
+        Ok(Visited::HasEnough)
     }
 }
 
@@ -119,7 +135,7 @@ impl Read for Explained<'_> {
     }
 }
 
-struct Failing(Option<io::Error>);
+pub struct Failing(pub Option<io::Error>);
 
 impl Read for Failing {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
@@ -171,7 +187,7 @@ impl<S: Sequence> Search<S> {
         self.sequence.clone().walk(false, &wanted, &mut |member, reader| {
             let sought = member.path == path;
             if !wanted(member) || self.knows(&member.path) {
-                return Ok(true);
+                return Ok(Visited::WantsMore);
             } else if let Some(target) = &member.target {
                 self.links.insert(member.path.clone(), target.clone());
             } else if sought || member.size <= room {
@@ -182,7 +198,7 @@ impl<S: Sequence> Search<S> {
             } else {
                 all = false;
             }
-            Ok(!sought)
+            Ok(Visited::wanting(!sought))
         })?;
         Ok(all)
     }

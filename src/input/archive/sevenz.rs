@@ -1,17 +1,19 @@
 //! 7z archives. Members share compressed blocks; a block without a wanted member is not touched.
 
+use std::collections::VecDeque;
 use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 
 use sevenz_rust2::{ArchiveEntry, BlockDecoder, EncoderMethod, Password};
 
-use super::sequence::{self, Sequence, Visit};
+use super::sequence::{self, Failing, Sequence, Visit, Visited};
 use super::{Archive, Entries, Member, PIPED, Verified, encrypted, unsupported};
 use crate::error::{Error, Result};
 use crate::input::content::{Position, Reader, Seekable, read_range};
 use crate::input::format::{Codec, READ_SIZE, damaged};
 use crate::input::settings::Settings;
 
+const MAGIC: &[u8] = b"7z\xBC\xAF\x27\x1C";
 const SIGNATURE_HEADER: u64 = 32;
 
 struct SevenZip {
@@ -21,13 +23,25 @@ struct SevenZip {
 }
 
 pub fn entries(archive: Archive, stored: Arc<dyn Seekable>) -> Result<Entries> {
+    if is_empty(&stored) {
+        archive.check_end(SevenZip::FORMAT, MAGIC, &stored, SIGNATURE_HEADER)?;
+        return Ok(Box::new(std::iter::empty()));
+    }
     let index =
         sevenz_rust2::Archive::read(&mut buffered(&stored), &Password::empty()).map_err(unreadable)?;
     if let Some(end) = end(&stored) {
-        archive.check_end(SevenZip::FORMAT, b"7z\xBC\xAF\x27\x1C", &stored, end)?;
+        archive.check_end(SevenZip::FORMAT, MAGIC, &stored, end)?;
     }
     let settings = archive.settings.clone();
     Ok(sequence::entries(archive, SevenZip { stored, index, settings }))
+}
+
+/// An archive without members has no index, which the crate demands. Its checksum tells it from one that was cut off.
+fn is_empty(stored: &Arc<dyn Seekable>) -> bool {
+    let mut found = [0; 24];
+    read_range(stored, 8..SIGNATURE_HEADER).read_exact(&mut found).is_ok()
+        && found[4..] == [0; 20]
+        && found[..4] == crc32fast::hash(&found[4..]).to_le_bytes()
 }
 
 /// The index comes last. The signature header says where, unless its writer was cut off and left zeros.
@@ -58,25 +72,37 @@ impl Sequence for SevenZip {
     const FORMAT: &'static str = "7z";
     const INDEXED: bool = true;
 
-    fn walk(&self, _first: bool, wanted: &dyn Fn(&Member) -> bool, visit: &mut Visit) -> Result<()> {
+    fn walk(&self, first: bool, wanted: &dyn Fn(&Member) -> bool, visit: &mut Visit) -> Result<()> {
         let mut rest = &self.index.files[..];
         for run in self.index.stream_map.file_block_index.chunk_by(|a, b| a == b) {
             let files = rest.split_off(..run.len()).unwrap_or_default();
-            let count = files.iter().filter(|file| is_file(file) && wanted(&member(file))).count();
-            let (mut left, mut go_on) = (count, true);
-            let mut each = |file: &ArchiveEntry, reader: &mut dyn Read| {
+            let members = files.iter().filter(|file| is_file(file)).map(member);
+            let mut left: VecDeque<_> = members.filter(wanted).collect();
+            if left.is_empty() {
+                continue;
+            }
+            let mut visited = Visited::WantsMore;
+            let unpacked = self.unpack(run[0], files, &mut |file, reader| {
                 if is_file(file) {
                     let member = member(file);
-                    left = left.saturating_sub(wanted(&member).into());
-                    go_on = visit(&member, reader)?;
+                    visited = visit(&member, reader)?;
+                    left.pop_front_if(|next| member.regular == next.regular && member.path == next.path);
                 }
-                Ok(go_on && left > 0)
+                Ok(visited == Visited::WantsMore && !left.is_empty())
+            });
+            let error = match unpacked {
+                Err(error) if !first || left.is_empty() => return Err(error),
+                Err(error) => error,
+                Ok(()) if visited == Visited::HasEnough => break,
+                Ok(()) => {
+                    damaged(Self::FORMAT, io::Error::other("an earlier member of its block is damaged"))
+                }
             };
-            if count > 0 {
-                self.unpack(run[0], files, &mut each)?;
-            }
-            if !go_on {
-                break;
+            // Each member that is lost has its error, and the next block owes nothing to this one.
+            for member in left {
+                if visit(&member, &mut Failing(Some(error.clone().into())))? == Visited::HasEnough {
+                    return Ok(());
+                }
             }
         }
         Ok(())
@@ -130,6 +156,10 @@ fn unreadable(error: sevenz_rust2::Error) -> Error {
     use sevenz_rust2::Error::*;
     match error {
         Io(error, _) => damaged(SevenZip::FORMAT, error),
+        Other(cause) if cause.contains("offset out of range") => {
+            Error::data("the 7z archive is truncated, or is the first of several volumes")
+                .advise("get the file again, or join the volumes with `cat`")
+        }
         PasswordRequired | MaybeBadPassword(_) => encrypted(),
         UnsupportedCompressionMethod(method) if method.contains("AES") => encrypted(),
         UnsupportedCompressionMethod(method) => unsupported(method),

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, ErrorKind, Read};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::sequence::{self, Sequence, Visit};
+use super::sequence::{self, Sequence, Visit, Visited};
 use super::{Archive, Entries, Member, Verified, more_follows, plain_path};
 use crate::error::{Error, Result};
 use crate::input::content::{Content, Reader};
@@ -125,7 +125,7 @@ fn members(input: impl Read, visit: &mut Visit) -> Result<Halt> {
             let target = link.map(|name| plain_path(&decode(&name)));
             let size = if hollow { 0 } else { size };
             let member = Member { target, ..Member::new(&path, size, modified(&mut entry), regular) };
-            if !visit(&member, &mut Verified::new(entry.take(size), size, None))? {
+            if visit(&member, &mut Verified::new(entry.take(size), size, None))? != Visited::WantsMore {
                 return Ok(Halt::Enough);
             }
         }

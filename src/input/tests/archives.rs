@@ -354,17 +354,41 @@ fn a_dtd_may_be_a_hard_link() {
     assert_eq!(origin.sibling("s.dtd").unwrap().unwrap(), "text");
 }
 
-#[test]
-fn a_damaged_dtd_in_a_7z_is_an_error_and_hides_no_other() {
+/// A 7z without compression, whose first member has a wrong byte.
+fn damaged_7z(blocks: &[&[(&str, &str)]]) -> Vec<u8> {
     let mut archive = sevenz_rust2::ArchiveWriter::new(Cursor::new(Vec::new())).unwrap();
     archive.set_content_methods(vec![sevenz_rust2::EncoderMethod::COPY.into()]);
-    for (name, content) in [("bad.dtd", "first"), ("good.dtd", "second"), ("a.xml", "<a/>")] {
-        archive
-            .push_archive_entry(sevenz_rust2::ArchiveEntry::new_file(name), Some(content.as_bytes()))
-            .unwrap();
+    for block in blocks {
+        let entries = block.iter().map(|(name, _)| sevenz_rust2::ArchiveEntry::new_file(name));
+        let contents = block.iter().map(|(_, content)| content.as_bytes().into());
+        archive.push_archive_entries(entries.collect(), contents.collect()).unwrap();
     }
     let mut packed = archive.finish().unwrap().into_inner();
     packed[32] ^= 1;
+    packed
+}
+
+#[test]
+fn damage_in_a_7z_costs_only_its_block_and_each_loss_is_an_error() {
+    for first in ["a.xml", "a.txt"] {
+        let packed = damaged_7z(&[&[(first, "<a/>"), ("b.xml", "<b/>")], &[("c.xml", "<c/>")]]);
+        let read = read_all(&catalog(Input::bytes("in", packed), &with_threads(1)));
+        let outcomes: Vec<_> = read.iter().map(|(name, _, error)| (&name[..], error.is_none())).collect();
+        let expected = [("in/a.xml", false), ("in/b.xml", false), ("in/c.xml", true)];
+        assert_eq!(outcomes, expected[usize::from(first == "a.txt")..]);
+    }
+}
+
+#[test]
+fn a_7z_may_have_no_member() {
+    let empty = [&b"7z\xBC\xAF\x27\x1C\0\x04\x8D\x9B\xD5\x0F"[..], &[0; 20]].concat();
+    let (.., error) = read_all(&catalog(empty, &with_threads(1))).remove(0);
+    assert!(error.unwrap().cause().contains("no XML file"));
+}
+
+#[test]
+fn a_damaged_dtd_in_a_7z_is_an_error_and_hides_no_other() {
+    let packed = damaged_7z(&[&[("bad.dtd", "first")], &[("good.dtd", "second")], &[("a.xml", "<a/>")]]);
     let origin = catalog(packed, &with_threads(1)).documents().next().unwrap().origin;
     assert_eq!(origin.sibling("absent.dtd").unwrap(), None);
     assert_eq!(origin.sibling("good.dtd").unwrap().unwrap(), "second");
