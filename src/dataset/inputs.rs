@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::input::Source;
+use crate::store::same_tag;
 
 /// An input whose rows are in the dataset.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -61,7 +62,13 @@ fn modified(source: &Source) -> Option<u64> {
 
 impl Loaded {
     /// `None` for a stream. Without `summed`, the file is not read.
-    pub fn new(source: &Source, rows: u64, partial: bool, summed: bool) -> Result<Option<Self>> {
+    pub fn new(
+        source: &Source,
+        rows: u64,
+        tables: &[String],
+        partial: bool,
+        summed: bool,
+    ) -> Result<Option<Self>> {
         let Some(id) = source.id() else { return Ok(None) };
         let path = source.path.as_deref().filter(|_| summed);
         // A file that has changed since it was read must not be vouched for.
@@ -75,19 +82,14 @@ impl Loaded {
             crc32,
             rows,
             partial,
-            tables: Vec::new(),
+            tables: tables.to_vec(),
         }))
-    }
-
-    pub fn for_tables(self, tables: &[String]) -> Self {
-        Self { tables: tables.to_vec(), ..self }
     }
 
     /// Whether `source` is what was loaded under this name.
     pub fn is_unchanged(&self, source: &Source) -> Result<bool> {
         let stamped = match (&self.etag, &source.etag) {
-            // Azure quotes a tag in its answer about one object, but not in a listing.
-            (Some(loaded), Some(now)) => loaded.trim_matches('"') == now.trim_matches('"'),
+            (Some(loaded), Some(now)) => same_tag(loaded, now),
             _ => self.modified == modified(source),
         };
         Ok((stamped && self.size == source.size) || self.has_bytes_of(source)?)

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 
-use super::manifest::Pending;
+use super::manifest::{Manifest, Pending};
 use super::names::{MANIFEST, WORK};
 use super::{Storage, lost};
 use crate::error::Result;
@@ -81,9 +81,9 @@ impl Storage for Local {
         Ok(if_found(fs::read(self.0.join(MANIFEST)))?)
     }
 
-    fn write_manifest(&mut self, bytes: Vec<u8>) -> Result<bool> {
+    fn write_manifest(&mut self, manifest: &Manifest) -> Result<bool> {
         let draft = self.0.join(WORK).join("manifest.tmp");
-        fs::write(&draft, bytes)?;
+        fs::write(&draft, manifest.to_bytes()?)?;
         sync_file(&draft)?;
         fs::rename(draft, self.0.join(MANIFEST))?;
         sync_folder(&self.0)?;

@@ -23,6 +23,9 @@ pub struct Manifest {
     pub version: u64,
     /// Differs after each load.
     pub commit: String,
+    /// Those of the loads before, the latest first. A run whose answer was lost finds its own here.
+    #[serde(skip_serializing_if = "is_default")]
+    pub earlier_commits: Vec<String>,
     /// It holds only the first rows of its inputs.
     #[serde(skip_serializing_if = "is_default")]
     pub limited: bool,
@@ -137,6 +140,13 @@ impl Manifest {
             Some(path) => Err(damaged(&format!("`{path}` is no part of the dataset"))),
             None => Ok(manifest),
         }
+    }
+
+    pub fn follow_with(&mut self, commit: String) {
+        const REMEMBERED: usize = 8;
+        let last = std::mem::replace(&mut self.commit, commit);
+        self.earlier_commits.splice(0..0, Some(last).filter(|last| !last.is_empty()));
+        self.earlier_commits.truncate(REMEMBERED);
     }
 
     /// The names of those `sources` that were loaded, but not read for the table that is named `table`.

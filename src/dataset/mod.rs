@@ -47,7 +47,7 @@ trait Storage: Send + Sync {
     fn read_manifest(&mut self) -> Result<Option<Vec<u8>>>;
 
     /// False, and nothing is written, if another run has replaced it since it was read.
-    fn write_manifest(&mut self, bytes: Vec<u8>) -> Result<bool>;
+    fn write_manifest(&mut self, manifest: &Manifest) -> Result<bool>;
 
     /// Puts `drafts` safely where they can be published from, and gives their names there.
     fn stage(&mut self, drafts: &[&Path], commit: &str) -> Result<Vec<String>>;
@@ -79,6 +79,14 @@ pub fn is_dataset(output: &Path) -> bool {
 fn lost(part: &str) -> Error {
     Error::io(format!("an earlier run was cut short, and its file for {part} has since been removed"))
         .advise("load the inputs into a new folder")
+}
+
+/// Adds to the advice of `error` that the load `is` committed, or may be.
+fn unpublished(error: Error, is: &str) -> Error {
+    let own =
+        format!("the load {is} committed but not published; the next run to this output finishes it first");
+    let advice = error.advice().into_iter().chain([&*own]).collect::<Vec<_>>().join("\n");
+    error.advise(advice)
 }
 
 impl Dataset {
@@ -145,7 +153,7 @@ impl Dataset {
 
     fn finish_commit(&mut self) -> Result<bool> {
         self.storage.carry_out(&std::mem::take(&mut self.manifest.pending))?;
-        self.storage.write_manifest(self.manifest.to_bytes()?)
+        self.storage.write_manifest(&self.manifest)
     }
 
     pub fn name_of(&self, path: &str) -> String {
@@ -173,24 +181,19 @@ impl Dataset {
             self.storage.stage(&drafts.iter().map(|(draft, _)| &**draft).collect::<Vec<_>>(), &commit)?;
         let publish = staged.iter().cloned().zip(drafts.iter().map(|(_, part)| part.clone())).collect();
         let remove = self.parts.iter().filter(|part| !staying.contains(part)).cloned().collect();
-        (manifest.version, manifest.commit, manifest.pending) =
-            (manifest::VERSION, commit, Pending { publish, remove });
+        (manifest.version, manifest.pending) = (manifest::VERSION, Pending { publish, remove });
+        manifest.follow_with(commit);
         // From here on the manifest may name the drafts, whatever fails.
         self.workshop.preserve = true;
         drafts.into_iter().for_each(|(mut draft, _)| draft.disable_cleanup(true));
-        if !self.storage.write_manifest(manifest.to_bytes()?)? {
+        if !self.storage.write_manifest(&manifest)? {
             self.workshop.preserve = false;
             self.storage.unstage(&staged)?;
             return Err(Error::io("another run changed the dataset meanwhile, so nothing was added")
                 .advise("run again"));
         }
         (self.manifest, self.parts) = (manifest, parts);
-        self.finish_commit().map_err(|error| {
-            let advice =
-                "the load is committed but not published; the next run to this output finishes it first";
-            let advice = error.advice().into_iter().chain([advice]).collect::<Vec<_>>().join("\n");
-            error.advise(advice)
-        })?;
+        self.finish_commit().map_err(|error| unpublished(error, "is"))?;
         self.workshop.preserve = false;
         Ok(self.workshop.clear(|_| false)?)
     }

@@ -6,9 +6,9 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::manifest::Pending;
+use super::manifest::{Manifest, Pending};
 use super::names::{MANIFEST, WORK, join};
-use super::{Storage, lost};
+use super::{Storage, lost, unpublished};
 use crate::error::{Error, Result};
 use crate::store::{Bucket, Condition, Object};
 
@@ -114,19 +114,25 @@ impl Storage for Remote {
         Ok(bytes.map(Vec::from))
     }
 
-    fn write_manifest(&mut self, bytes: Vec<u8>) -> Result<bool> {
-        let (key, bytes) = (self.key(MANIFEST), bytes::Bytes::from(bytes));
+    fn write_manifest(&mut self, manifest: &Manifest) -> Result<bool> {
+        let (key, bytes) = (self.key(MANIFEST), bytes::Bytes::from(manifest.to_bytes()?));
         let written = self.bucket.put(
             &key,
             bytes.clone(),
             self.manifest.as_ref().map_or(Condition::Absent, Condition::Unchanged),
         );
         // A put whose answer was lost may have taken place, and then its retry is refused.
-        match self.bucket.get(&key)? {
+        let is_commit = manifest.pending != Pending::default();
+        let unsure = |error| if is_commit { unpublished(error, "may be") } else { error };
+        let follows_ours = |found: &[u8]| {
+            Manifest::parse(found).is_ok_and(|own| own.earlier_commits.contains(&manifest.commit))
+        };
+        match self.bucket.get(&key).map_err(unsure)? {
             Some((object, found)) if found == bytes => {
                 self.manifest = Some(object);
                 Ok(true)
             }
+            Some((_, found)) if is_commit && follows_ours(&found) => Ok(true),
             _ => written,
         }
     }

@@ -301,10 +301,9 @@ impl<'a> Load<'a> {
         );
         let tables: Vec<_> =
             self.tables.in_use(totals).into_iter().filter_map(|(_, selector)| selector.name).collect();
-        let with_tables = |loaded: Loaded| loaded.for_tables(&tables);
         let loaded = new.into_par_iter().map(|index| match (unfetched.contains_key(&index), rows[index]) {
             (true, 0) => Ok(None),
-            (partial, rows) => Ok(Loaded::new(&sources[index], rows, partial, summed)?.map(with_tables)),
+            (partial, rows) => Loaded::new(&sources[index], rows, &tables, partial, summed),
         });
         self.loaded.extend(self.run.workers.install(|| loaded.collect::<Result<Vec<_>>>())?);
         Ok(())

@@ -16,11 +16,14 @@ use object_store::{
 };
 
 use super::runtime::{Pending, choose_cryptography, root_cause, wait};
+use super::same_tag;
 use super::url::{Scheme, without_secrets};
 use crate::error::{Error, Result};
 
 type Store = Arc<dyn ObjectStore>;
 
+/// How many keys S3 lists in one answer.
+const PAGE: usize = 1000;
 const LONGEST_COPY: Duration = Duration::from_secs(600);
 
 /// One version of an object.
@@ -141,10 +144,17 @@ impl Bucket {
     pub fn get_range(&self, object: &Object, range: Range<u64>) -> Result<Pending<Bytes>> {
         let options =
             GetOptions { range: Some(range.into()), if_match: object.etag.clone(), ..Default::default() };
-        self.read(
-            &object.key,
-            |store, path| async move { store.get_opts(&path, options).await?.bytes().await },
-        )
+        let (key, asked) = (&object.key, object.clone());
+        let request = |store: Store, path| async move {
+            let Some(found) = if_found(store.get_opts(&path, options).await)? else {
+                return Err(replaced());
+            };
+            // A proxy may ignore the condition.
+            let is_same = asked.size == found.meta.size
+                && asked.etag.zip(found.meta.e_tag.as_ref()).is_none_or(|(own, sent)| same_tag(&own, sent));
+            if is_same { found.bytes().await } else { Err(replaced()) }
+        };
+        self.read(key, request)
     }
 
     /// The objects in the folder `prefix` and below it, in no set order.
@@ -161,7 +171,26 @@ impl Bucket {
                 }
             }
         };
-        Ok(self.read(prefix, request)?.wait()?.into_iter().map(Object::from).collect())
+        let listed = self.read(prefix, request)?.wait()?;
+        if let Some(last) = listed.last().filter(|_| listed.len() == PAGE && self.root.starts_with("s3:")) {
+            self.require_paging(prefix, last.location.clone())?;
+        }
+        Ok(listed.into_iter().map(Object::from).collect())
+    }
+
+    /// A store that knows only S3's first listing call starts over whatever it is asked, and the library takes its
+    /// first page for all.
+    fn require_paging(&self, prefix: &str, last: Path) -> Result<()> {
+        let starts_over = |store: Store, path| async move {
+            let next = store.list_with_offset(Some(&path), &last).try_next().await?;
+            Ok(next.is_some_and(|next| next.location < last))
+        };
+        let error = || {
+            Error::io(format!("the store lists only the first {PAGE} objects, as it lacks ListObjectsV2"))
+                .advise("name the objects, or smaller folders")
+                .in_file(self.url_of(prefix))
+        };
+        if self.read(prefix, starts_over)?.wait()? { Err(error()) } else { Ok(()) }
     }
 
     /// Writes a small object at once. False, and nothing is written, if `condition` does not hold.
@@ -265,6 +294,10 @@ fn if_found<T>(result: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
     }
 }
 
+fn replaced() -> StoreError {
+    StoreError::Precondition { path: String::new(), source: "the object was replaced or removed".into() }
+}
+
 fn read_failure(error: StoreError) -> Error {
     if matches!(error, StoreError::Precondition { .. }) {
         return Error::input_changed();
@@ -297,6 +330,11 @@ pub(super) fn failure(error: StoreError) -> Error {
     // Without credentials in the environment, the library asks the machine's metadata service.
     let unidentified =
         ["169.254.169.254", "metadata.google.internal"].iter().any(|host| error.to_string().contains(host));
+    if matches!(error, StoreError::NotImplemented { .. }) || cause.contains("status code: 501") {
+        return Error::io(format!("the store lacks a feature: {cause}")).advise(
+            "a dataset needs conditional writes (If-Match, If-None-Match); write one file, or a local folder",
+        );
+    }
     let stage = if unidentified { "no credentials were found" } else { "the store failed" };
     Error::io(format!("{stage}: {cause}")).advise(
         "check the bucket, and the credentials, region and endpoint in AWS_*, GOOGLE_* or AZURE_* variables",
@@ -350,16 +388,19 @@ mod tests {
 
     /// Gives every request an empty answer with this status.
     fn answering(status: u16) -> Bucket {
+        answering_with(status, "", String::new())
+    }
+
+    fn answering_with(status: u16, headers: &'static str, body: String) -> Bucket {
         use std::io::{Read, Write};
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let endpoint = format!("http://{}", listener.local_addr().unwrap());
+        let (endpoint, size) = (format!("http://{}", listener.local_addr().unwrap()), body.len());
         std::thread::spawn(move || {
             for mut connection in listener.incoming().flatten() {
                 _ = connection.read(&mut [0; 4096]);
-                _ = write!(
-                    connection,
-                    "HTTP/1.1 {status} \r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
-                );
+                let head =
+                    format!("HTTP/1.1 {status} \r\n{headers}Connection: close\r\nContent-Length: {size}");
+                _ = write!(connection, "{head}\r\n\r\n{body}");
             }
         });
         choose_cryptography();
@@ -384,6 +425,36 @@ mod tests {
             Object { key: "k".into(), size: 9, modified: SystemTime::now(), etag: None, version: None };
         let error = answering(200).get_range(&object, 0..9).unwrap().wait().unwrap_err();
         assert!(error.to_string().contains("Content-Encoding"), "{error}");
+    }
+
+    #[test]
+    fn a_range_of_another_version_or_of_nothing_is_a_change() {
+        let etag = Some("\"1\"".into());
+        let object = Object { key: "k".into(), size: 2, modified: SystemTime::now(), etag, version: None };
+        let read = |bucket: Bucket| bucket.get_range(&object, 0..2).unwrap().wait();
+        let same = answering_with(206, "ETag: W/\"1\"\r\nContent-Range: bytes 0-1/2\r\n", "ab".into());
+        let other = answering_with(206, "ETag: \"2\"\r\nContent-Range: bytes 0-1/2\r\n", "ab".into());
+        assert_eq!(read(same).unwrap(), "ab");
+        for bucket in [other, answering(404)] {
+            assert!(read(bucket).unwrap_err().cause().contains("changed"));
+        }
+    }
+
+    #[test]
+    fn a_listing_that_cannot_go_on_is_an_error() {
+        let time = "<LastModified>2020-01-01T00:00:00Z</LastModified>";
+        let keys = (0..PAGE).map(|n| format!("<Contents><Key>{n:04}</Key><Size>1</Size>{time}</Contents>"));
+        let page = format!("<ListBucketResult>{}</ListBucketResult>", String::from_iter(keys));
+        assert!(answering_with(200, "", page).list("").unwrap_err().cause().contains("ListObjectsV2"));
+        let whole = bucket();
+        (0..PAGE).for_each(|n| _ = whole.put(&n.to_string(), "1".into(), Condition::Always));
+        assert_eq!(whole.list("").unwrap().len(), PAGE);
+    }
+
+    #[test]
+    fn a_missing_feature_is_not_blamed_on_credentials() {
+        let error = answering(501).put("k", "1".into(), Condition::Absent).unwrap_err();
+        assert!(error.to_string().contains("conditional writes"), "{error}");
     }
 
     #[test]

@@ -33,7 +33,6 @@ static CLIENT: PerProcess<Client> = PerProcess::new(|| {
 });
 
 /// What tells one state of a resource from another.
-#[derive(Clone, Default, PartialEq, Eq)]
 struct Version {
     tag: Option<HeaderValue>,
     size: Option<u64>,
@@ -57,7 +56,8 @@ impl Resource {
 
     /// Nothing is sent until the first read.
     pub fn download(self: &Arc<Self>) -> impl Read + Send + use<> {
-        Download { resource: self.clone(), response: None, chunk: Bytes::new(), received: 0, repeated: 0 }
+        let (resource, chunk) = (self.clone(), Bytes::new());
+        Download { resource, response: None, chunk, received: 0, repeated: 0, sums: Default::default() }
     }
 }
 
@@ -74,14 +74,30 @@ struct Download {
     received: u64,
     /// Bytes that we have already, and that a server without ranges sends again.
     repeated: u64,
+    /// Of the bytes that were received, and of those that have come again. Without a tag, only they show a change.
+    sums: [crc32fast::Hasher; 2],
+}
+
+fn changed() -> Setback {
+    Setback::lasting("the resource changed while it was being read")
+}
+
+impl Setback {
+    fn lasting(cause: &str) -> Self {
+        Self::Lasting(Error::io(cause).advise("download the file, and read the copy"))
+    }
 }
 
 impl Download {
+    fn is_tagged(&self) -> bool {
+        self.resource.version.get().is_some_and(|version| version.tag.is_some())
+    }
+
     fn request(&mut self) -> Result<Response, Setback> {
         let request = CLIENT.get().map_err(Setback::Lasting)?.get(self.resource.url.clone());
         // Without this header a server may choose any coding.
         let mut request = request.header(ACCEPT_ENCODING, "identity");
-        if self.received > 0 {
+        if self.received > 0 && self.is_tagged() {
             request = request.header(RANGE, format!("bytes={}-", self.received));
         }
         let response =
@@ -102,15 +118,13 @@ impl Download {
         };
         let tag = response.headers().get(ETAG).or(response.headers().get(LAST_MODIFIED)).cloned();
         let first = self.resource.version.get_or_init(|| Version { tag: tag.clone(), size });
-        let lasting =
-            |cause| Err(Setback::Lasting(Error::io(cause).advise("download the file, and read the copy")));
         if first.tag != tag || first.size.is_some() && first.size != size {
-            return lasting("the resource changed while it was being read");
+            return Err(changed());
         }
-        if start > self.received || self.received > 0 && *first == Version::default() {
-            return lasting("the connection was lost, and the server gives no safe way to resume");
+        if start > self.received || start > 0 && tag.is_none() {
+            return Err(Setback::lasting("the server sent another part than was asked for"));
         }
-        self.repeated = self.received - start;
+        (self.repeated, self.sums[1]) = (self.received - start, crc32fast::Hasher::new());
         Ok(response)
     }
 
@@ -124,15 +138,23 @@ impl Download {
         let next = wait(async move { Ok((response.chunk().await.map_err(failure)?, response)) });
         let (chunk, response) = next.map_err(|error| Setback::Passing(error, None))?;
         let Some(mut chunk) = chunk else {
-            if size.is_some_and(|size| self.received < size) {
+            if self.repeated > 0 || size.is_some_and(|size| self.received < size) {
                 return Err(Setback::Passing(Error::io("the download ended early"), None));
             }
             self.response = Some(response);
             return Ok(false);
         };
-        let repeated = self.repeated.min(chunk.len() as u64);
-        chunk.advance(repeated as usize);
-        self.repeated -= repeated;
+        let again = chunk.split_to(self.repeated.min(chunk.len() as u64) as usize);
+        self.repeated -= again.len() as u64;
+        if !self.is_tagged() {
+            let [received, resent] = &mut self.sums;
+            resent.update(&again);
+            let is_all = !again.is_empty() && self.repeated == 0;
+            if is_all && received.clone().finalize() != resent.clone().finalize() {
+                return Err(changed());
+            }
+            received.update(&chunk);
+        }
         self.received += chunk.len() as u64;
         (self.chunk, self.response) = (chunk, Some(response));
         Ok(true)

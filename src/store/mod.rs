@@ -17,3 +17,9 @@ pub use download::Resource;
 #[cfg(feature = "cloud")]
 pub use runtime::Pending;
 pub use url::{Scheme, is_url, without_secrets};
+
+/// Azure quotes an entity tag in its answer about one object but not in a listing, and a proxy may mark it as weak.
+pub fn same_tag(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(|tag| tag.trim_start_matches("W/").trim_matches('"'));
+    a == b
+}

@@ -36,13 +36,14 @@ pub fn without_secrets(text: &str) -> String {
     let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
     let host_start = authority.rfind('@').map_or(0, |at| at + 1);
     let port = authority[host_start..].rsplit(']').next().and_then(|host| host.split_once(':'));
-    // A password that holds an unescaped `/`, `?` or `#` makes its start look like a bad port.
-    let bad_port = port.is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    // A password that holds an unescaped `/`, `?` or `#` makes its start look like a port. No bucket has one.
+    let is_bucket = !matches!(Scheme::of(text), Some(Scheme::Http) | None);
+    let bad_port = port.is_some_and(|(_, port)| is_bucket || port.parse::<u16>().is_err());
     rest = &rest[rest.rfind('@').filter(|_| bad_port).map_or(host_start, |at| at + 1)..];
-    let end = match Scheme::of(text) {
-        Some(Scheme::Http) | None => rest.find(['?', '#']),
+    let end = match is_bucket {
+        false => rest.find(['?', '#']),
         // In a key, `?` is a glob's, unless a parameter follows before the next folder.
-        Some(_) => rest
+        true => rest
             .match_indices('?')
             .map(|(at, _)| at)
             .find(|&at| rest[at..].split('/').next().is_some_and(|segment| segment.contains('='))),
@@ -60,6 +61,7 @@ mod tests {
             ("https://me:pass@host:8443/a@b.xml?token=1#x", "https://host:8443/a@b.xml"),
             ("http://[::1]:80/a@b?sig=x@y", "http://[::1]:80/a@b"),
             ("s3://KEY:se/cr?et@bucket/a.xml", "s3://bucket/a.xml"),
+            ("s3://KEY:7/secret@bucket/a.xml", "s3://bucket/a.xml"),
             ("az://container/a.xml?sv=1&sig=2", "az://container/a.xml"),
             ("s3://bucket/day=1/part?#.xml", "s3://bucket/day=1/part?#.xml"),
             ("s3://b/y=202?/m=01/*.xml", "s3://b/y=202?/m=01/*.xml"),

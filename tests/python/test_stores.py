@@ -179,6 +179,26 @@ def test_of_two_writers_the_slower_adds_nothing(store, convert, tmp_path):
     assert numbers(store, "two") == [1, 2, 3, 11, 12, 13]
 
 
+def test_a_commit_whose_answer_is_lost_counts_though_another_follows(store, convert, tmp_path):
+    for n in (1, 2, 3):
+        (tmp_path / f"{n}.xml").write_bytes(records([n, n + 10]))
+    (tmp_path / "other").mkdir()
+    arguments, puts = ["-o", store.url("lost"), "--append"], []
+    convert("1.xml", *arguments)
+
+    def lose_and_overtake(method, path):
+        if method == "PUT" and path.endswith("_xml2parquet.json"):
+            puts.append(path)
+            return "lose" if len(puts) == 1 else None
+        if puts and path.endswith("_xml2parquet.json") and (tmp_path / "3.xml").exists():
+            convert("3.xml", *arguments, temporary=tmp_path / "other")
+            (tmp_path / "3.xml").unlink()
+
+    with proxy(store.port, lose_and_overtake) as port:
+        convert("2.xml", *arguments, environment=store.environment(port))
+    assert numbers(store, "lost") == [1, 2, 3, 11, 12, 13]
+
+
 def test_a_wrong_key_is_not_shown(store, convert, tmp_path):
     (tmp_path / "in.xml").write_bytes(records([1, 2]))
     wrong = base64.b64encode(b"not the right key").decode()

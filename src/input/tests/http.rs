@@ -53,6 +53,16 @@ fn a_busy_server_and_a_dropped_connection_are_survived() {
 }
 
 #[test]
+fn without_a_tag_only_the_same_bytes_resume_a_download() {
+    let [dropped, whole] = [DROPPED, WHOLE].map(|answer| answer.replace("ETag: \"1\"\n", ""));
+    let outcome =
+        |second: &str| read_all(&catalog(serve(&[&dropped, second]).0, &Options::default())).remove(0);
+    let (_, text, error) = outcome(&whole);
+    assert_eq!((&text[..], error), (&b"<d>12345</d>"[..], None));
+    assert!(outcome(&whole.replace("12345", "92345")).2.unwrap().cause().contains("changed"));
+}
+
+#[test]
 fn failures_are_clear_and_hold_no_secret() {
     let changed = WHOLE.replace("\"1\"", "\"2\"");
     let busy = ["503 Busy\nRetry-After: 0\n\n"; 6];
