@@ -137,7 +137,12 @@ impl Parser<'_> {
                 time::date(text).and_then(|(days, rest)| time::zone(rest).map(|_| days))
             }),
             Type::Time => self.primitive::<Time64MicrosecondType>(|text| {
-                let (seconds, nanos, []) = time::clock(text)? else { return None };
+                let whole = if let &[h0, h1, b':', m0, m1] = text {
+                    &[h0, h1, b':', m0, m1, b':', b'0', b'0']
+                } else {
+                    text
+                };
+                let (seconds, nanos, []) = time::clock(whole)? else { return None };
                 Timestamp { seconds: seconds.into(), nanos, offset: None }.micros()
             }),
             Type::Timestamp { zoned } => {

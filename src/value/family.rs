@@ -49,6 +49,8 @@ impl Family {
     fn add(self, value: &[u8], evidence: &mut Evidence) -> Option<()> {
         match self {
             Self::Integer | Self::Decimal => {
+                // No whole number is read from `5.000`, which may mean thousands.
+                (self == Self::Decimal || !value.ends_with(b".000")).then_some(())?;
                 let plain = plain_number(value, self == Self::Decimal)?;
                 evidence.add_number(&Number::read(&plain)?, &plain);
             }

@@ -5,6 +5,7 @@ mod declaration;
 mod evidence;
 mod facts;
 mod family;
+mod format;
 mod kind;
 mod number;
 mod readings;
@@ -20,6 +21,7 @@ pub use family::Family;
 pub use kind::Type;
 pub use readings::Readings;
 pub use spelling::{Respelled, SHORT_YEAR, Spelling, zone};
+pub use time::needs_nanos;
 
 use crate::scan::is_space;
 

@@ -10,6 +10,7 @@ use jiff::fmt::temporal::{DateTimePrinter, Pieces};
 use jiff::tz::{Offset, TimeZone};
 
 use super::evidence::{Evidence, LOCAL, NUMBER, TEXT, ZONED};
+use super::format::{Format, is_leap_second};
 use super::number::Number;
 use super::readings::Readings;
 use super::time::{self, Timestamp};
@@ -50,12 +51,16 @@ pub fn zone(name: &str) -> Result<TimeZone> {
 
 /// Refuses a format that cannot read back what it writes.
 pub fn check_format(format: &str, kind: &Type) -> Result<()> {
-    let sample = jiff::Timestamp::constant(1_000_000_000, 0);
-    let written = match format {
-        MILLIS => Ok("1".to_owned()),
-        _ => jiff::fmt::strtime::format(format, &sample.to_zoned_datetime(TimeZone::UTC)).map_err(drop),
-    };
-    let parts = written.as_ref().ok().and_then(|written| BrokenDownTime::parse(format, written).ok());
+    let read = Format::new(format);
+    let written = if format == MILLIS { Some("1") } else { read.sample.as_deref() };
+    let parts = written.and_then(|written| read.parse(written));
+    let has_clock = |parts: &BrokenDownTime| parts.year().is_some() || parts.minute().is_some();
+    if parts.as_ref().is_some_and(|parts| parts.timestamp().is_some() && has_clock(parts)) {
+        return Err(Error::usage(format!(
+            "in the format `{format}`, %s reads seconds since 1970, and so hides the rest"
+        ))
+        .advise("for the seconds of a minute, use %S"));
+    }
     if *kind == Type::Time
         && parts.is_some_and(|parts| parts.offset().is_some() || parts.iana_time_zone().is_some())
     {
@@ -65,18 +70,17 @@ pub fn check_format(format: &str, kind: &Type) -> Result<()> {
             ));
     }
     let spelling = Spelling { format: Some(format.to_owned()), ..Spelling::default() };
-    written.ok().and_then(|written| spelling.temporal(&written, kind, &mut Vec::new())).ok_or_else(|| {
-        Error::usage(format!("the format `{format}` does not give a whole {kind}")).advise(
-            "use strftime codes, as in date(%d/%m/%Y), timestamp(%d.%m.%Y %H:%M:%S %z) or timestamp(%s); \
+    written.and_then(|written| spelling.temporal(written, kind, Some(&read), &mut Vec::new())).ok_or_else(
+        || {
+            Error::usage(format!(
+                "the format `{format}` has a code that cannot be read, or does not give a whole {kind}"
+            ))
+            .advise(
+                "use strftime codes, as in date(%d/%m/%Y), timestamp(%d.%m.%Y %H:%M:%S %z) or timestamp(%s); \
              %Z is not read, since abbreviations of zones are ambiguous",
-        )
-    })
-}
-
-/// jiff reads second 60 as 59 and does not say so, so each `60` is tried for whether it is the `second`.
-fn is_leap_second(value: &str, second: impl Fn(&str) -> Option<i8>) -> bool {
-    let with_58 = |at: usize| [&value[..at], "58", &value[at + 2..]].concat();
-    value.match_indices("60").any(|(at, _)| second(value) == Some(59) && second(&with_58(at)) == Some(58))
+            )
+        },
+    )
 }
 
 impl Spelling {
@@ -107,12 +111,13 @@ impl Spelling {
             None => marks || (self.zone.is_some() && evidence.classes & LOCAL != 0),
         };
         let (mut built, mut spelled, mut changed) = (StringBuilder::new(), Vec::new(), false);
-        for value in needed.then_some(text)?.iter() {
+        let format = needed.then(|| self.format.as_deref().map(Format::new))?;
+        for value in text {
             let value = value.unwrap_or_default().trim_matches([' ', '\t', '\r', '\n']);
             spelled.clear();
             let read = match kind {
                 _ if value.is_empty() => Some(()),
-                Some(kind) if kind.is_temporal() => self.temporal(value, kind, &mut spelled),
+                Some(kind) if kind.is_temporal() => self.temporal(value, kind, format.as_ref(), &mut spelled),
                 _ if !self.has_marks() => self.other(value, &mut spelled),
                 _ => self.number(value, &mut spelled).or_else(|| self.other(value, &mut spelled)),
             };
@@ -153,7 +158,9 @@ impl Spelling {
         let mut groups = whole.split(is_mark);
         let (head, last) = (groups.next()?, groups.next_back());
         let grouped = last.is_none_or(|last| {
+            // Nobody groups after a lone zero, so `0.125` is a fraction with another mark.
             (1..=3).contains(&head.len())
+                && (head != "0" || fraction.is_some())
                 && last.len() == 3
                 && groups.all(|group| matches!(group.len(), 2 | 3))
         });
@@ -174,7 +181,7 @@ impl Spelling {
         let point_is_taken = self.decimal_mark.map_or(self.group_mark == Some('.'), |mark| mark != '.');
         let passes = || Number::read(value.as_bytes()).is_some() || value.parse::<f64>().is_ok();
         if self.zone.is_some() && Timestamp::read(value.as_bytes()).is_some() {
-            self.temporal(value, &Type::Timestamp { zoned: true }, out)
+            self.temporal(value, &Type::Timestamp { zoned: true }, None, out)
         } else {
             (!(point_is_taken && value.contains('.') && passes()))
                 .then(|| out.extend_from_slice(value.as_bytes()))
@@ -182,29 +189,28 @@ impl Spelling {
     }
 
     /// Writes a date, time or timestamp as in ISO 8601.
-    fn temporal(&self, value: &str, kind: &Type, out: &mut Vec<u8>) -> Option<()> {
+    fn temporal(&self, value: &str, kind: &Type, format: Option<&Format>, out: &mut Vec<u8>) -> Option<()> {
         let instant = |instant: jiff::Timestamp| match &self.zone {
             Some(zone) if !kind.is_timestamp() => (zone.to_datetime(instant), None),
             _ => (Offset::UTC.to_datetime(instant), Some(Offset::UTC)),
         };
-        let (clock, offset): (DateTime, _) = match self.format.as_deref() {
-            Some(MILLIS) => instant(jiff::Timestamp::from_millisecond(value.parse().ok()?).ok()?),
+        let (clock, offset): (DateTime, _) = match format {
+            Some(_) if self.format.as_deref() == Some(MILLIS) => {
+                instant(jiff::Timestamp::from_millisecond(value.parse().ok()?).ok()?)
+            }
             Some(format) => {
-                let parts = BrokenDownTime::parse(format, value).ok()?;
+                let parts = format.parse(value)?;
                 let is_short =
                     |year: i16| year.abs() < 1000 && !value.contains(&format!("{:04}", year.abs()));
                 if parts.year().is_some_and(is_short) {
                     return out.write_all(SHORT_YEAR.as_bytes()).ok();
                 }
-                let second = |value: &str| BrokenDownTime::parse(format, value).ok()?.second();
-                if parts.second() == Some(59) && is_leap_second(value, second) {
-                    return None;
-                }
                 match parts.timestamp() {
                     Some(seconds) => {
                         let nanos =
                             jiff::SignedDuration::from_nanos(parts.subsec_nanosecond().unwrap_or(0).into());
-                        instant(seconds.checked_add(nanos).ok()?)
+                        let is_negative = seconds.as_second() <= 0 && value.contains('-');
+                        instant(seconds.checked_add(if is_negative { -nanos } else { nanos }).ok()?)
                     }
                     None if *kind == Type::Time => return write!(out, "{}", parts.to_time().ok()?).ok(),
                     None if *kind == Type::Date => return write!(out, "{}", parts.to_date().ok()?).ok(),
@@ -212,7 +218,10 @@ impl Spelling {
                         let zoned = parts.to_zoned_datetime().ok()?;
                         (zoned.datetime(), Some(zoned.offset()))
                     }
-                    None => (parts.to_datetime().ok()?, parts.offset()),
+                    None => {
+                        let utc = (self.zone.is_some() && format.spells_utc()).then_some(Offset::UTC);
+                        (parts.to_datetime().ok()?, parts.offset().or(utc))
+                    }
                 }
             }
             None => match Timestamp::read(value.as_bytes()) {
@@ -220,8 +229,8 @@ impl Spelling {
                     return out.write_all(value.as_bytes()).ok();
                 }
                 Some(read) => {
-                    let clock = jiff::Timestamp::new(read.seconds, read.nanos as i32).ok()?;
-                    (Offset::UTC.to_datetime(clock), None)
+                    let since_1970 = jiff::SignedDuration::new(read.seconds, read.nanos as i32);
+                    (jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0).checked_add(since_1970).ok()?, None)
                 }
                 // A date alone, or a time without seconds.
                 None => {
@@ -239,20 +248,31 @@ impl Spelling {
             },
         };
         match (kind, offset, &self.zone) {
-            (Type::Date, ..) => write!(out, "{}", clock.date()),
-            (Type::Time, ..) => write!(out, "{}", clock.time()),
-            (_, Some(offset), _) => {
-                let (sign, minutes) =
-                    (if offset.is_negative() { '-' } else { '+' }, offset.seconds().abs() / 60);
-                (offset.seconds() % 60 == 0).then_some(())?;
-                write!(out, "{clock}{sign}{:02}:{:02}", minutes / 60, minutes % 60)
-            }
-            (_, None, Some(zone)) => {
-                return DateTimePrinter::new().print_timestamp(&zone.to_timestamp(clock).ok()?, out).ok();
-            }
-            (_, None, None) => write!(out, "{clock}"),
+            (Type::Date, ..) => write!(out, "{}", clock.date()).ok(),
+            (Type::Time, ..) => write!(out, "{}", clock.time()).ok(),
+            (_, Some(offset), _) => write_with_offset(clock, offset, out),
+            (_, None, Some(zone)) => write_in_utc(clock, zone, out),
+            (_, None, None) => write!(out, "{clock}").ok(),
         }
-        .ok()
+    }
+}
+
+fn write_with_offset(clock: DateTime, offset: Offset, out: &mut Vec<u8>) -> Option<()> {
+    let (sign, minutes) = (if offset.is_negative() { '-' } else { '+' }, offset.seconds().abs() / 60);
+    (offset.seconds() % 60 == 0).then_some(())?;
+    write!(out, "{clock}{sign}{:02}:{:02}", minutes / 60, minutes % 60).ok()
+}
+
+fn write_in_utc(clock: DateTime, zone: &TimeZone, out: &mut Vec<u8>) -> Option<()> {
+    if let Ok(instant) = zone.to_timestamp(clock) {
+        return DateTimePrinter::new().print_timestamp(&instant, out).ok();
+    }
+    // jiff's instants end just short of 9999-12-31, which many systems write for "no end".
+    let offset = zone.to_offset(jiff::Timestamp::MAX);
+    match clock.checked_sub(offset.duration_since(Offset::UTC)) {
+        _ if clock.year() < 9999 => None,
+        Ok(in_utc) => write_with_offset(in_utc, Offset::UTC, out),
+        Err(_) => write_with_offset(clock, offset, out),
     }
 }
 

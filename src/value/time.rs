@@ -97,3 +97,8 @@ impl Timestamp {
         self.seconds.checked_mul(1_000_000_000)?.checked_add(self.nanos.into())
     }
 }
+
+/// Whether `text` is a timestamp that is finer than a microsecond.
+pub fn needs_nanos(text: &str) -> bool {
+    Timestamp::read(text.trim().as_bytes()).is_some_and(|time| time.micros().is_none())
+}

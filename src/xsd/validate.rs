@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
+use xsd_schema::ids::TypeKey;
 use xsd_schema::namespace::context::NamespaceContextSnapshot;
+use xsd_schema::schema::model::DerivationSet;
 use xsd_schema::validation::{
     SchemaValidator, ValidationError, ValidationFlags, ValidationRuntime, ValidationSink, ValidationWarning,
 };
@@ -104,6 +106,7 @@ impl Validator<'_> {
             runtime: self.inner.start_run(Sink(&self.errors)),
             scope: Scope::default(),
             names: NamespaceContextSnapshot::default(),
+            in_base64: false,
         }
     }
 }
@@ -115,6 +118,8 @@ pub struct Document<'v> {
     scope: Scope,
     /// `scope`, as the library wants it.
     names: NamespaceContextSnapshot,
+    /// The open element holds base64, in which the library refuses the line ends that XML Schema allows.
+    in_base64: bool,
 }
 
 impl Document<'_> {
@@ -128,13 +133,18 @@ impl Document<'_> {
             found.map(|attribute| String::from_utf8_lossy(attribute.value))
         };
         let name = tag.name();
-        self.runtime.validate_element_novalue(
+        let element = self.runtime.validate_element(
             name.local,
             name.namespace,
             xsi("type").as_deref(),
             xsi("nil").as_deref(),
             &self.names,
         );
+        let set = self.validator.set;
+        let base64 = TypeKey::Simple(set.builtin_types().base64_binary);
+        self.in_base64 = element
+            .schema_type
+            .is_some_and(|own| set.is_type_derived_from(own, base64, DerivationSet::empty()));
         for attribute in tag.attributes().filter(|attribute| attribute.name.namespace != XMLNS_NAMESPACE) {
             self.runtime.validate_attribute(
                 attribute.name.local,
@@ -155,7 +165,9 @@ impl Document<'_> {
     }
 
     pub fn text(&mut self, text: &[u8]) -> Result<(), Violation> {
-        if text.iter().all(|&byte| is_space(byte)) {
+        if self.in_base64 {
+            self.runtime.validate_text(&String::from_utf8_lossy(text).replace([' ', '\t', '\r', '\n'], ""));
+        } else if text.iter().all(|&byte| is_space(byte)) {
             self.runtime.validate_whitespace(&String::from_utf8_lossy(text));
         } else {
             self.runtime.validate_text(&String::from_utf8_lossy(text));
@@ -164,6 +176,7 @@ impl Document<'_> {
     }
 
     pub fn end(&mut self) -> Result<(), Violation> {
+        self.in_base64 = false;
         self.runtime.validate_end_element_novalue();
         self.verdict()
     }

@@ -41,7 +41,7 @@ fn describe(error: csv::Error) -> Error {
     match error.into_kind() {
         csv::ErrorKind::Io(error) => error.into(),
         csv::ErrorKind::UnequalLengths { expected_len, len, .. } => Error::data(format!(
-            "it has {len} values, but the header has {expected_len}"
+            "the header has {expected_len} values, but this row has {len}"
         ))
         .advise("put values that hold commas or line ends in double quotes, and double the quotes in them"),
         _ => Error::data("it is not UTF-8").advise("convert the file first, as with iconv"),
