@@ -7,14 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use super::manifest::is_default;
 use crate::schema::{Field, Observed, Plan, Seen};
+use crate::shred::Kind;
 use crate::value::{Facts, Type};
 use crate::xml::name::Key;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Found {
-    /// The records' local names.
+    /// What the records are called.
     elements: Vec<Arc<str>>,
+    /// How they were written, which tells two with one local name apart.
+    kinds: Vec<Kind>,
     /// The prefix first seen for each foreign namespace.
     #[serde(skip_serializing_if = "is_default")]
     prefixes: IndexMap<Arc<str>, Option<Arc<str>>>,
@@ -54,7 +57,8 @@ impl Found {
     /// `plan` was made from `observed`.
     pub fn new(observed: &Observed, plan: &Plan) -> Self {
         Self {
-            elements: observed.kinds.iter().cloned().collect(),
+            elements: plan.kinds.all.iter().cloned().collect(),
+            kinds: observed.kinds.iter().cloned().collect(),
             prefixes: observed.namespaces.clone(),
             record: Node::new(&Key::default(), &observed.root, Some(&plan.root)),
         }
@@ -80,8 +84,10 @@ impl Found {
     pub fn observed(&self) -> Observed {
         let mut observed = Observed::default();
         observed.root = self.record.seen(&mut observed.paths);
+        let named =
+            self.elements.iter().filter(|_| self.kinds.is_empty()).cloned().map(Kind::without_namespace);
         Observed {
-            kinds: self.elements.iter().cloned().collect(),
+            kinds: self.kinds.iter().cloned().chain(named).collect(),
             namespaces: self.prefixes.clone(),
             ..observed
         }

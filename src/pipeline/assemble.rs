@@ -211,7 +211,7 @@ impl<'a> Assembler<'a> {
         regrouping: Option<&Regrouping>,
         drafts: &mut Drafts,
     ) -> Result<()> {
-        let (layout, kind) = (drafts.layout.clone(), self.stage.recipe.plan.first_kind.as_deref());
+        let (layout, kind) = (drafts.layout.clone(), self.stage.recipe.plan.first_kind());
         let mut append = |row_group| {
             self.run.control.proceed()?;
             drafts.append(row_group, Partition::default())

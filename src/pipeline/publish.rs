@@ -182,7 +182,7 @@ impl Commit<'_> {
         stage: &Stage,
         several: bool,
     ) -> Table {
-        let kind = stage.recipe.plan.first_kind.as_deref().unwrap_or("record");
+        let kind = stage.recipe.plan.first_kind().unwrap_or("record");
         let called = name
             .as_deref()
             .or(several.then(|| root.as_deref().unwrap_or(kind)))

@@ -166,6 +166,6 @@ impl Spread {
 impl Recipe {
     /// The name of all records, if they have the same one.
     fn only_kind(&self) -> Option<&str> {
-        self.plan.first_kind.as_deref().filter(|_| self.plan.element.is_none())
+        self.plan.first_kind().filter(|_| self.plan.element.is_none())
     }
 }

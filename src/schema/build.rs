@@ -11,7 +11,7 @@ use super::conform::has_text;
 use super::plan::{Field, Plan, Text};
 use crate::error::{Error, Result};
 use crate::shred::{Nested, Node, Shred, Source, Yield};
-use crate::table::{Batch, Column, Content, Form, Label, Strings, with_nulls};
+use crate::table::{Batch, Column, Content, Form, Label, Strings, interleave, with_nulls};
 use crate::value::{self, Type};
 use crate::xml::render::{self, Renderer};
 
@@ -25,11 +25,12 @@ impl Plan {
     pub fn build(&self, shred: &Shred) -> Result<Batch> {
         let mut columns = Vec::with_capacity(self.template.columns.len());
         if let Some(label) = &self.element {
-            let mut kinds = arrow_array::builder::StringBuilder::with_capacity(shred.rows(), 0);
-            for (kind, end) in &shred.kinds {
-                kinds.append_value_n(kind, *end as usize - arrow_array::builder::ArrayBuilder::len(&kinds));
-            }
-            columns.push(Column::dense(label.clone(), Arc::new(kinds.finish())));
+            let name = |kind| self.kinds.of(kind).map(|name| &**name).unwrap_or_default();
+            let names = StringArray::from_iter_values(shred.kinds.all.iter().map(name));
+            let mut picks = Vec::with_capacity(shred.rows());
+            shred.kinds.runs.iter().for_each(|&(kind, end)| picks.resize(end as usize, kind));
+            let kinds = interleave(&[&names], picks.iter().map(|&kind| (0, kind as usize)))?;
+            columns.push(Column::dense(label.clone(), kinds));
         }
         self.root.add_columns(&shred.root, &shred.sources, &self.template.columns, &mut columns)?;
         Ok(Batch { rows: shred.rows(), columns })

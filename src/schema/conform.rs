@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::declared::{Declared, DeclaredText, Pin};
 use super::names::{below, stands_beside_prose};
 use crate::error::Error;
-use crate::shred::{Node, Shred};
+use crate::shred::{Kind, Node, Shred};
 use crate::value::{self, Type};
 
 /// Errors by occurrence of a node.
@@ -21,14 +21,19 @@ pub fn conform(shred: &mut Shred, declared: &Declared) -> Vec<(usize, Error)> {
     let pinning = declared.pinning.as_deref();
     let mut found =
         misfits(&mut shred.root, declared, "", pinning.is_some_and(|pinning| pinning.ignore_unknown));
-    let mut start = 0;
-    for (kind, end) in &shred.kinds {
-        if pinning.is_some_and(|pinning| !pinning.records.is_empty() && !pinning.records.contains(kind)) {
-            let error = Error::data(format!("the schema holds no record named {kind}"))
-                .advise("add it to `records` under [schema], or narrow the job's `record`");
-            found.splice(0..0, (start..*end).map(|row| (row, error.clone())));
+    let names = pinning.map(|pinning| &pinning.records).filter(|names| !names.all.is_empty());
+    let refusal = |kind: &Kind| {
+        names.filter(|names| names.of(kind).is_none()).map(|_| {
+            Error::data(format!("the schema holds no record named {}", kind.local()))
+                .advise("add it to `records` under [schema], or narrow the job's `record`")
+        })
+    };
+    let (refusals, mut start): (Vec<_>, _) = (shred.kinds.all.iter().map(refusal).collect(), 0);
+    for &(kind, end) in &shred.kinds.runs {
+        let rows = std::mem::replace(&mut start, end)..end;
+        if let Some(error) = &refusals[kind as usize] {
+            found.extend(rows.map(|row| (row, error.clone())));
         }
-        start = *end;
     }
     found.into_iter().map(|(row, error)| (row as usize, error)).collect()
 }
@@ -68,10 +73,14 @@ pub fn convert(node: &mut Node, kind: &Type, field: &str) -> Misfits {
 
 pub fn misfit(node: &Node, at: u32, field: &str, kind: impl std::fmt::Display) -> (u32, Error) {
     let error = Error::data(format!("`{}` in {field} does not fit the type {kind}", shown(node, at)));
-    if node.typed_text().value(at as usize) == value::SHORT_YEAR {
-        return (at, error.advise("%Y is a year of four digits; for one of two, use %y"));
-    }
-    (at, error.advise("declare another --type or format, name a --null word, or pass over such records with --on-error skip"))
+    let advice = match node.typed_text().value(at as usize) {
+        value::SHORT_YEAR => "%Y is a year of four digits; for one of two, use %y",
+        text if value::needs_nanos(text) => "only timestamp_ns holds digits finer than a microsecond",
+        _ => {
+            "declare another --type or format, name a --null word, or pass over such records with --on-error skip"
+        }
+    };
+    (at, error.advise(advice))
 }
 
 /// With `lenient`, what `declared` does not hold is passed over.

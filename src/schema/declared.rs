@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::names::Prefixes;
+use super::names::{KindNames, Prefixes};
 use crate::shred::Derived;
 use crate::value::{Family, Type};
 use crate::xml::name::{Key, XSI_NAMESPACE};
@@ -54,8 +54,8 @@ pub struct Pin {
 
 #[derive(Debug, PartialEq)]
 pub struct Pinning {
-    /// The records' local names; empty if any will do.
-    pub records: Vec<Arc<str>>,
+    /// There are none if any will do.
+    pub records: Arc<KindNames>,
     pub prefixes: Prefixes,
     pub ignore_unknown: bool,
 }

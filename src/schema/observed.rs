@@ -6,15 +6,14 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use crate::scan::is_space;
-use crate::shred::{Derived, Node, Shred};
+use crate::shred::{Derived, Kind, Node, Shred};
 use crate::value::Evidence;
 use crate::xml::name::Key;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Observed {
     pub root: Seen,
-    /// The records' local names.
-    pub kinds: IndexSet<Arc<str>>,
+    pub kinds: IndexSet<Kind>,
     /// The URI of each field's foreign namespace, with the prefix first seen for it.
     pub namespaces: IndexMap<Arc<str>, Option<Arc<str>>>,
     /// How many paths there are below the record.
@@ -62,7 +61,7 @@ impl Observed {
         for (_, uri, prefix) in foreign {
             namespaces.entry(uri.clone()).or_insert_with(|| prefix.clone());
         }
-        Self { root, kinds: shred.kinds.iter().map(|(kind, _)| kind.clone()).collect(), namespaces, paths }
+        Self { root, kinds: shred.kinds.all.iter().cloned().collect(), namespaces, paths }
     }
 
     pub fn merge(&mut self, later: Self) {

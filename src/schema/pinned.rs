@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::declared::{Declared, DeclaredText, Pin, Pinning};
-use super::names::{Prefixes, Taken, below, stands_beside_prose};
+use super::names::{KindNames, Prefixes, Taken, below, stands_beside_prose};
 use super::observed::{Observed, Seen};
 use super::plan::{Field, Plan};
 use crate::error::{Error, Result};
@@ -48,7 +48,7 @@ impl Declared {
         }
         let mut prefixes = Prefixes::default();
         schema.namespaces.iter().for_each(|(prefix, uri)| prefixes.add(&uri.as_str().into(), Some(prefix)));
-        let records = schema.records.iter().map(|name| name.as_str().into()).collect();
+        let records = KindNames::pinned(&schema.records).into();
         let pinning = Pinning { records, prefixes, ignore_unknown: schema.ignore_unknown };
         Ok(Self { pinning: Some(Arc::new(pinning)), ..root.finish(Key::default())? })
     }
@@ -203,7 +203,7 @@ impl Plan {
         }
         PinnedSchema {
             ignore_unknown: false,
-            records: observed.kinds.iter().map(|kind| kind.to_string()).collect(),
+            records: KindNames::new(&observed.kinds).all.iter().map(|name| name.to_string()).collect(),
             namespaces: self.prefixes.iter().map(|(prefix, uri)| (prefix.into(), uri.into())).collect(),
             fields,
             ..PinnedSchema::default()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::declared::{Declared, DeclaredText};
-use super::names::{Prefixes, Taken, below};
+use super::names::{KindNames, Prefixes, Taken, below};
 use super::observed::{Observed, Seen};
 use super::rules::{Effect, Place, Rules};
 use crate::error::{Error, Result};
@@ -20,8 +20,7 @@ use crate::xml::name::Key;
 #[derive(Debug)]
 pub struct Plan {
     pub root: Field,
-    /// The first record's name.
-    pub first_kind: Option<Arc<str>>,
+    pub kinds: Arc<KindNames>,
     /// The column that says which kind each record is, if there are several.
     pub element: Option<Arc<Label>>,
     pub prefixes: Prefixes,
@@ -98,20 +97,20 @@ impl Plan {
         let record = rules.record();
         let root =
             Field::new(Key::default(), Label::new("", ""), &observed.root, declared, 0, &prefixes, &record);
-        let kinds = pinning.map_or(observed.kinds.len(), |pinning| pinning.records.len());
-        let element = (kinds > 1).then(|| Label::new("_element", roles::ELEMENT));
-        let mut plan = Self {
-            root,
-            first_kind: observed.kinds.first().cloned(),
-            element,
-            prefixes,
-            template: Batch::default(),
-        };
+        let kinds =
+            pinning.map_or_else(|| KindNames::new(&observed.kinds).into(), |pinning| pinning.records.clone());
+        let element = (kinds.all.len() > 1).then(|| Label::new("_element", roles::ELEMENT));
+        let mut plan = Self { root, kinds, element, prefixes, template: Batch::default() };
         plan.template = plan.build_empty();
         plan.fields().try_for_each(|field| field.check(rules))?;
         // Shaping may leave fewer columns, and checks the limit itself.
         let too_many = plan.template.leaves() > limits.columns && !rules.reshape();
         if too_many { Err(limits.too_many_columns()) } else { Ok(plan) }
+    }
+
+    /// The first record's name.
+    pub fn first_kind(&self) -> Option<&str> {
+        self.kinds.all.first().map(|name| &**name)
     }
 
     /// The record and all its fields, each before those below it.

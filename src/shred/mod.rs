@@ -1,6 +1,7 @@
 //! Parses records into one column of text for each path, with no schema.
 
 mod found;
+mod kinds;
 mod node;
 mod parse;
 mod paths;
@@ -21,6 +22,7 @@ use crate::xml::scope::Scope;
 use crate::xml::tag::StartTag;
 
 pub use found::{ANY_NAME, Found, Sighting, Spelt};
+pub use kinds::{Kind, Kinds};
 pub use node::{Nested, Node};
 pub use parse::{Bounds, Run};
 use paths::Paths;
@@ -35,8 +37,7 @@ pub const DEEPEST_FIELD: usize = 20;
 pub struct Shred {
     /// Its occurrences are the rows.
     pub root: Node,
-    /// Runs of records with one local name, each with the row after its last.
-    pub kinds: Vec<(Arc<str>, u32)>,
+    pub kinds: Kinds,
     pub sources: Vec<Source>,
 }
 
@@ -63,7 +64,6 @@ pub struct Shredder {
     paths: Paths,
     spellings: Spellings,
     tokens: Tokens,
-    kinds: Vec<(Arc<str>, u32)>,
     sources: Vec<Source>,
     /// Where each row's start tag is in its source.
     pub starts: Vec<u32>,
@@ -86,7 +86,6 @@ impl Shredder {
             paths: Paths::new(settings.limits),
             tokens: Tokens::new(&spellings),
             spellings,
-            kinds: Vec::new(),
             sources: Vec::new(),
             starts: Vec::new(),
             tag: StartTag::default(),
@@ -137,11 +136,7 @@ impl Shredder {
     pub fn truncate(&mut self, rows: usize) {
         self.paths.truncate(rows);
         self.starts.truncate(rows);
-        let whole = self.kinds.iter().rposition(|(_, end)| (*end as usize) < rows).map_or(0, |last| last + 1);
-        self.kinds.truncate(whole + usize::from(rows > 0));
-        if let Some((_, end)) = self.kinds.last_mut() {
-            *end = rows as u32;
-        }
+        self.spellings.kinds.truncate(rows);
     }
 
     /// Ends the chunk and forgets its rows.
@@ -159,7 +154,7 @@ impl Shredder {
 
     /// Ends the chunk and gives its rows. Take [`Self::starts`] first.
     pub fn finish(&mut self) -> Shred {
-        let (kinds, sources) = (std::mem::take(&mut self.kinds), std::mem::take(&mut self.sources));
+        let (kinds, sources) = (self.spellings.kinds.finish(), std::mem::take(&mut self.sources));
         let shred =
             Shred { root: self.paths.finish(&|spelling| self.spellings.prefix(spelling)), kinds, sources };
         self.clear();

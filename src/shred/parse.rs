@@ -94,11 +94,8 @@ impl Shredder {
         let run =
             Parse { shredder: self, decoder, text, cursor, entry, vouched, room, rows_before, careful: None }
                 .run();
-        let (local, end) = (&self.spellings.all[entry as usize].local, self.starts.len() as u32);
-        match self.kinds.last_mut() {
-            Some((last, last_end)) if std::sync::Arc::ptr_eq(last, local) || last == local => *last_end = end,
-            _ if run.rows > 0 => self.kinds.push((local.clone(), end)),
-            _ => {}
+        if run.rows > 0 {
+            self.spellings.kinds.extend(self.spellings.all[entry as usize].kind, self.starts.len());
         }
         run
     }

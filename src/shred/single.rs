@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::paths::ROOT;
-use super::{Bounds, Found, Node, Run, Shred, Shredder};
+use super::{Bounds, Found, Kind, Kinds, Node, Run, Shred, Shredder};
 use crate::limits::LARGEST_CHUNK;
 use crate::xml::decoder::Decoder;
 use crate::xml::dtd::Dtd;
@@ -91,17 +91,18 @@ impl Shredder {
     /// Adds a record that is the attribute `key`, or else a text node.
     pub fn push_leaf(&mut self, key: Option<&Key>, value: &[u8]) {
         self.push_text(if key.is_some() { b"" } else { value });
-        let (end, (mark, name)) =
-            (self.starts.len() as u32, key.map_or(("", "text()"), |key| ("@", &key.local)));
-        match self.kinds.last_mut() {
-            Some((last, last_end)) if last.strip_prefix(mark) == Some(name) => *last_end = end,
-            _ => self.kinds.push(([mark, name].concat().into(), end)),
-        }
+        let (end, (mark, name)) = (self.starts.len(), key.map_or(("", "text()"), |key| ("@", &key.local)));
+        let kinds = &mut self.spellings.kinds;
+        let kind = match kinds.last() {
+            Some((last, number)) if last.name.strip_prefix(mark) == Some(name) => number,
+            _ => kinds.number(Kind::without_namespace([mark, name].concat())),
+        };
+        kinds.extend(kind, end);
         let Some(key) = key else { return };
         // There is seldom more than one path, which spares looking it up.
         let known = self.found().below().next().filter(|first| first.key() == key).map(Found::id);
         let path = known.unwrap_or_else(|| self.paths.child(ROOT, key.clone(), false));
-        self.paths.push(path, 0, end - 1, value);
+        self.paths.push(path, 0, end as u32 - 1, value);
     }
 
     /// Throws away all that is not on or below one of `paths`, in any namespace. To be called before any row is added.
@@ -114,6 +115,6 @@ impl Shred {
     /// Leaves the rows with nothing of their own.
     pub fn blank_rows(&mut self) {
         self.root = Node::without_text(self.root.owners.clone());
-        self.kinds.clear();
+        self.kinds = Kinds::default();
     }
 }

@@ -8,6 +8,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::ANY_NAME;
+use super::kinds::{Kind, KindLog};
 use super::paths::{Paths, ROOT};
 use crate::xml::dtd::Dtd;
 use crate::xml::name::{Name, XML_NAMESPACE, XMLNS_NAMESPACE};
@@ -33,11 +34,13 @@ pub struct Spelling {
     pub declaring: Option<(Box<[u8]>, u32)>,
     /// Its occurrences are noted.
     pub sought: bool,
-    kind: Kind,
+    /// For a record: the number of its kind.
+    pub kind: u32,
+    role: Role,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Kind {
+enum Role {
     /// It stands for whatever is around a record.
     #[default]
     Outside,
@@ -55,16 +58,17 @@ pub struct Spellings {
     dtd: Arc<Dtd>,
     /// The local names of the elements whose occurrences are noted.
     pub sought: Vec<Box<str>>,
+    pub kinds: KindLog,
 }
 
 impl Spelling {
-    fn new(kind: Kind, name: Name, scope: &Scope, parent: u32, path: u32) -> Self {
+    fn new(role: Role, name: Name, scope: &Scope, parent: u32, path: u32) -> Self {
         let (qualified, local, namespace) = (name.qualified.into(), name.local.into(), name.namespace.into());
-        Self { qualified, local, namespace, scope: scope.clone(), parent, path, kind, ..Self::default() }
+        Self { qualified, local, namespace, scope: scope.clone(), parent, path, role, ..Self::default() }
     }
 
     fn key(&self) -> (u32, bool, &[u8]) {
-        (self.parent, self.kind == Kind::Attribute, self.qualified.as_bytes())
+        (self.parent, self.role == Role::Attribute, self.qualified.as_bytes())
     }
 }
 
@@ -77,6 +81,7 @@ impl Spellings {
             rescoped: HashMap::default(),
             dtd: Arc::default(),
             sought: Vec::new(),
+            kinds: KindLog::default(),
         }
     }
 
@@ -84,7 +89,7 @@ impl Spellings {
     pub fn heed(&mut self, dtd: &Arc<Dtd>) -> bool {
         let mut news = false;
         if !Arc::ptr_eq(&self.dtd, dtd) && !dtd.attributes.is_empty() {
-            for spelling in self.all.iter_mut().filter(|spelling| spelling.kind == Kind::Element) {
+            for spelling in self.all.iter_mut().filter(|spelling| spelling.role == Role::Element) {
                 if dtd.attributes.contains_key(&*spelling.qualified) {
                     (news, spelling.general, spelling.declaring) = (true, true, None);
                 }
@@ -147,26 +152,30 @@ impl Spellings {
         let (parent, qualified) = (spelling.parent, spelling.qualified.clone());
         let twin = self.add_element(parent, &qualified, scope.clone(), paths);
         self.rescoped.insert((id, scope.clone()), twin);
+        // A run of records is logged under the spelling that it is entered by, whose prefix may be unbound.
+        self.all[id as usize].kind = self.all[twin as usize].kind;
         twin
     }
 
     fn add_element(&mut self, parent: u32, qualified: &str, scope: Scope, paths: &mut Paths) -> u32 {
         let (name, above) = (scope.element(qualified), &self.all[parent as usize]);
-        let (path, ancestors) = match above.kind {
-            Kind::Outside => (ROOT, 0),
+        let (path, ancestors) = match above.role {
+            Role::Outside => (ROOT, 0),
             _ => (paths.child(above.path, name.element_key(&above.namespace), false), above.ancestors + 1),
         };
         let general = !scope.resolves(qualified)
             || name.prefix == "xmlns"
             || self.dtd.attributes.contains_key(qualified);
         let sought = self.sought.iter().any(|sought| [name.local, ANY_NAME].contains(&&**sought));
+        let kind = if path == ROOT { self.kinds.number(Kind::of_element(name, &scope)) } else { 0 };
         self.push_for(
             paths,
             Spelling {
+                kind,
                 general,
                 ancestors,
                 sought,
-                ..Spelling::new(Kind::Element, name, &scope, parent, path)
+                ..Spelling::new(Role::Element, name, &scope, parent, path)
             },
         )
     }
@@ -181,7 +190,7 @@ impl Spellings {
         }
         let discarded = key.is_nil() || (name.namespace, name.local) == (XML_NAMESPACE, "space");
         let path = paths.child(self.all[parent as usize].path, key, discarded);
-        let id = self.push_for(paths, Spelling::new(Kind::Attribute, name, &scope, parent, path));
+        let id = self.push_for(paths, Spelling::new(Role::Attribute, name, &scope, parent, path));
         self.indexed(id)
     }
 
