@@ -176,7 +176,15 @@ impl Changes {
             }
         }
         let lost = old.iter().filter(|field| left.contains_key(&*field.xpath));
-        self.impossible.extend(lost.map(|field| format!("{above}{} is no longer a field", field.name)));
+        self.impossible.extend(lost.map(|field| {
+            let is_its_list = |new: &&Field| match new.list {
+                true => field.xpath.strip_prefix(&new.xpath).is_some_and(|rest| rest.starts_with('/')),
+                false => new.xpath != field.xpath && unindexed(&new.xpath) == field.xpath,
+            };
+            let cause =
+                new.iter().find(is_its_list).map(|_| ", as what was flattened now repeats (see --list)");
+            format!("{above}{} is no longer a field{}", field.name, cause.unwrap_or_default())
+        }));
     }
 
     fn compare_types(&mut self, field: &Field, new: &str, path: &str) {

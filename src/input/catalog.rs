@@ -1,7 +1,12 @@
 //! The inputs of a run, and the passes over them.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+
+use foldhash::HashSet;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 
 use super::ahead::Ahead;
 use super::choice::{is_glob, names_an_archive, natural_order};
@@ -208,6 +213,19 @@ impl Catalog {
     pub fn take_note(&self, passed_over: Vec<String>, repeated: Vec<String>) {
         lock(&self.settings.passed_over).extend(passed_over);
         lock(&self.settings.repeated).extend(repeated);
+    }
+
+    /// The sources that repeat an earlier one.
+    pub fn named_again(&self) -> Vec<String> {
+        // Only those that look alike are worth a look at the disk.
+        let mut alike = IndexMap::<_, Vec<&Source>, RandomState>::default();
+        for source in &self.sources {
+            let stamp = (Path::new(&source.name).file_name(), source.size, source.modified);
+            alike.entry(stamp).or_default().push(source);
+        }
+        let (suspects, mut seen) = (alike.values().filter(|all| all.len() > 1).flatten(), HashSet::default());
+        let again = suspects.filter(|source| source.id().is_some_and(|id| !seen.insert(id)));
+        again.map(|source| source.name.clone()).collect()
     }
 
     /// The members that their archive holds more than once, as far as they have been seen.

@@ -31,6 +31,7 @@ impl Pass<'_> {
         };
         list("files not read", catalog.passed_over());
         list("stored more than once, and read each time", catalog.repeated());
+        list("named more than once, and read each time", catalog.named_again());
         let dtds = totals.missing_dtds.iter().map(|id| without_secrets(id));
         list("DTDs not found, so no attribute got its default from them (see --dtd)", dtds.collect());
         // With XPaths, the outline tallies units, and columns may read what is outside them.

@@ -55,8 +55,11 @@ impl Naming {
         // All are found before any is renamed, so that two names can be swapped.
         let mut chosen = |columns: &mut [Named], wanted: fn(&Effect) -> bool| {
             let rules = rules.each.iter().enumerate().filter(|(_, rule)| wanted(&rule.effect));
-            let found: Vec<_> =
-                rules.map(|(index, rule)| (index, routes(columns, &rule.field, index))).collect();
+            let found: Vec<_> = rules
+                .map(|(index, rule)| {
+                    (index, routes(columns, &rule.field, index, rule.effect == Effect::Drop))
+                })
+                .collect();
             matched.extend(found.iter().filter(|(_, routes)| !routes.is_empty()).map(|(index, _)| *index));
             found
                 .into_iter()
@@ -81,6 +84,8 @@ impl Naming {
         }
         let mut left_out = HashSet::default();
         prune(&mut columns, !rules.has(|effect| *effect == Effect::Keep), &mut left_out);
+        let notes =
+            notes.into_iter().filter(|(xpath, _)| !left_out.contains(xpath)).map(|(_, note)| note).collect();
         Self { columns, left_out, notes }
     }
 
@@ -134,6 +139,10 @@ fn each(columns: &mut [Named], visit: &mut impl FnMut(&mut Named)) {
     }
 }
 
+fn find<'a>(columns: &'a [Named], route: &[usize]) -> &'a Named {
+    route[1..].iter().fold(&columns[route[0]], |named, &index| &named.fields[index])
+}
+
 fn at<'a>(columns: &'a mut [Named], route: &[usize]) -> &'a mut Named {
     route[1..].iter().fold(&mut columns[route[0]], |named, &index| &mut named.fields[index])
 }
@@ -149,21 +158,23 @@ fn add_prefix(fields: &mut [Named], prefix: &str, on_top: bool, normalize: bool)
     }
 }
 
-/// Makes the names in each struct unique. Those that are `preferred` keep theirs.
-fn settle(columns: &mut [Named], preferred: &dyn Fn(&Named) -> bool, notes: &mut Vec<String>) {
+/// Makes the names in each struct unique. Those that are `preferred` keep theirs. Each note comes after the
+/// XPath that it is about.
+fn settle(columns: &mut [Named], preferred: &dyn Fn(&Named) -> bool, notes: &mut Vec<(String, String)>) {
     let (mut taken, mut order) = (Taken::new([]), (0..columns.len()).collect::<Vec<_>>());
     order.sort_by_key(|&index| !preferred(&columns[index]));
     order.retain(|&index| !taken.claim(&columns[index].label.name));
     for index in order {
         let (name, wanted) = (taken.unique(&columns[index].label.name), &columns[index].label);
-        notes.push(format!("{} is named {name}, since {} is taken", wanted.xpath, wanted.name));
+        let note = format!("{} is named {name}, since {} is taken", wanted.xpath, wanted.name);
+        notes.push((wanted.xpath.clone(), note));
         columns[index].rename(&name);
     }
     columns.iter_mut().for_each(|named| settle(&mut named.fields, preferred, notes));
 }
 
 /// The way to the column that is now called `field`; or else to each that the rule `index` has marked.
-fn routes(columns: &[Named], field: &str, index: usize) -> Vec<Vec<usize>> {
+fn routes(columns: &[Named], field: &str, index: usize, drops: bool) -> Vec<Vec<usize>> {
     fn called(columns: &[Named], field: &str) -> Option<Vec<usize>> {
         columns.iter().enumerate().find_map(|(at, named)| match field.strip_prefix(&named.label.name)? {
             "" => Some(vec![at]),
@@ -181,7 +192,12 @@ fn routes(columns: &[Named], field: &str, index: usize) -> Vec<Vec<usize>> {
         };
         columns.iter().enumerate().flat_map(within).collect()
     }
-    called(columns, field).map_or_else(|| marked(columns, index), |route| vec![route])
+    let marked = marked(columns, index);
+    // `--drop a --rename b=a` puts `b` in the place of `a`.
+    let is_replaced = |route: &Vec<usize>| {
+        drops && find(columns, route).renamed && marked.iter().any(|own| !find(columns, own).renamed)
+    };
+    called(columns, field).filter(|route| !is_replaced(route)).map_or(marked, |route| vec![route])
 }
 
 /// Removes what is dropped or not kept, the offsets of dropped timestamps, and structs that are left empty.
