@@ -51,6 +51,8 @@ pub struct Job {
     rules: Arc<Rules>,
     prefixes: Vec<(String, String)>,
     request: Request,
+    /// Some XPath compares with a date or a word, by `<` or `>`.
+    orders_by_text: bool,
     /// By record path. They remember which of them have failed, and their surveys.
     plans: Mutex<HashMap<String, Plans>>,
     given_dtd: Option<GivenDtd>,
@@ -108,6 +110,7 @@ impl Job {
             pinned: pinned.map(|pinned| Arc::new(rules.amend(pinned))),
             rules,
             request: Request::new(&options.with_field_pairs(), &prefixes)?,
+            orders_by_text: false,
             plans: Mutex::default(),
             prefixes,
             dtd,
@@ -119,7 +122,8 @@ impl Job {
             limits,
         };
         job.tables = job.of_tables()?;
-        job.selection(options.record.as_deref().unwrap_or("/*"))?;
+        let (record, _) = job.selection(options.record.as_deref().unwrap_or("/*"))?;
+        job.orders_by_text = job.request.orders_by_text(&record)?;
         if options.record.is_none() && options.schema.is_some() {
             return Err(Error::usage("a job with a `schema` needs a record too"));
         }
@@ -202,13 +206,11 @@ impl Job {
         Ok((expr, Some(selection)))
     }
 
-    /// What to say if an XPath of any table compares with a date or a word, by `<` or `>`.
+    /// What to say if any table orders by text.
     pub fn note_on_order(&self) -> Option<&'static str> {
-        let record = xpath::parse(self.options.record.as_deref().unwrap_or("/*"));
         let note = "`<` and `>` compare only numbers in XPath 1.0, and are false for any other text; \
                     for a date, write translate(substring(FIELD,1,10),'-','') > 20240131";
-        let own = record.and_then(|record| self.request.orders_by_text(&record)).unwrap_or(false);
-        own.then_some(note).or_else(|| self.tables.iter().find_map(|(_, job)| job.note_on_order()))
+        (self.orders_by_text || self.tables.iter().any(|(_, job)| job.orders_by_text)).then_some(note)
     }
 
     /// The check on a guessed record needs the sizes of elements.

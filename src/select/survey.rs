@@ -80,7 +80,7 @@ impl<'s> Surveyor<'s> {
     ) -> Parsed<Survey> {
         self.spine.builder.heed(dtd);
         self.spine.reopen(self.selection, open, None)?;
-        replay(log, piece, |event, site| self.follow(event, site).map(|()| true))?;
+        self.follow_all(log, piece)?;
         Ok(self.finish())
     }
 
@@ -94,14 +94,17 @@ impl<'s> Surveyor<'s> {
         if piece.offset == 0 {
             self.spine.builder.heed(given);
         }
-        replay(log, piece, |event, site| self.follow(event, site).map(|()| true))
-            .map_err(|_| Error::input_changed())?;
+        self.follow_all(log, piece).map_err(|_| Error::input_changed())?;
         if self.spine.builder.tree.entries.len() > MOST_NODES {
             return Err(Error::data(format!(
                 "the XPaths need more than {MOST_NODES} nodes from outside the records"
             )));
         }
         Ok(())
+    }
+
+    fn follow_all(&mut self, log: &[Event], piece: Site) -> Parsed<()> {
+        replay(log, piece, |event, site| self.follow(event, site).map(|()| true))
     }
 
     fn follow(&mut self, event: &Event, site: Site) -> Parsed<()> {

@@ -68,9 +68,7 @@ impl Walk<'_, '_> {
         if depth >= self.decoder.limits.depth {
             return Err(too_deep(at, self.decoder.limits.depth));
         }
-        if self.copied_from.is_none() && self.doomed.contains_key(&at) {
-            return Err(Fault::invalid(at, "doomed"));
-        }
+        self.refuse_if_doomed(at)?;
         if depth == 0 && self.walked.end.stage == Stage::Rooted && self.decoder.strict {
             self.decoder.depart(Departure::NoRoot, at)?;
         }

@@ -1,9 +1,9 @@
 //! A worker's task: walks pieces until their rows are settled, and makes a chunk of them.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 use super::limit::{Limit, Shares};
-use super::piece::{Chunk, Misfits, Part, Piece, Setup, Table};
+use super::piece::{Chunk, Flaw, Misfits, Part, Piece, Setup, Table};
 use super::prolog::KnownDoctype;
 use super::walk::{Doom, Walk, Walker};
 use crate::scan::Lookout;
@@ -55,7 +55,7 @@ impl Tools {
             // Which records a later walk passes over depends on the cuts.
             chunk.outline.scope = first_scope.get_or_insert(chunk.outline.scope).clone();
             // Types are checked a column at a time, so the rows that do not fit are left out by walking again.
-            let mut fits = true;
+            let (mut has_news, mut stubborn) = (false, None);
             for (table, shred) in chunk.shreds.iter_mut().enumerate() {
                 let Table { declared, rules, .. } = &setup.tables[table];
                 let mut misfits = rules.prepare(shred, declared.as_deref());
@@ -67,11 +67,18 @@ impl Tools {
                     let part = chunk.parts.partition_point(|part| part.rows[table].end <= row);
                     let Doomed { walked, selected } = &mut doomed[part];
                     let doomed = if setup.shreds(table) { walked } else { selected };
-                    doomed.entry(chunk.starts[table][row] as usize).or_insert(Doom::Misfit(error));
-                    fits = false;
+                    let at = chunk.starts[table][row] as usize;
+                    match doomed.entry(at) {
+                        Entry::Vacant(new) => (_, has_news) = (new.insert(Doom::Misfit(error)), true),
+                        Entry::Occupied(_) => {
+                            _ = stubborn.get_or_insert((part, Flaw { error, at, dropped: None }))
+                        }
+                    }
                 }
             }
-            if fits {
+            if !has_news {
+                // Another walk would give the same row again, so it ends the run.
+                stubborn.into_iter().for_each(|(part, flaw)| chunk.parts[part].walked.flaws.push(flaw));
                 chunk.observed = chunk.shreds.iter().map(Observed::new).collect();
                 return chunk;
             }

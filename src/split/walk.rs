@@ -369,14 +369,20 @@ impl<'w, 'a> Walk<'w, 'a> {
             skip_space(&self.walker.scratch, 0) < self.walker.scratch.len();
     }
 
+    /// The fault's words are never shown, since [`Self::flaw`] takes the cause from the doom.
+    pub(super) fn refuse_if_doomed(&mut self, at: usize) -> Parsed<()> {
+        if self.copied_from.is_none() && self.doomed.contains_key(&at) {
+            self.construct = at;
+            return Err(Fault::invalid(at, "doomed"));
+        }
+        Ok(())
+    }
+
     /// Walks a copy of the text at `at` in which the entities are written out; they may hold records.
     fn expanded_text(&mut self, text: &Bytes, space: usize) -> Parsed<usize> {
         let at = skip_space(text, space);
         self.decoder.settle();
-        if self.doomed.contains_key(&at) {
-            self.construct = at;
-            return Err(Fault::invalid(at, "doomed"));
-        }
+        self.refuse_if_doomed(at)?;
         let (copy, after) = self.decoder.expand(text, at)?;
         self.settle(at, after)?;
         let (copy, depth) = (Bytes::from(copy), self.walked.end.depth());

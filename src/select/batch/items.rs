@@ -40,7 +40,7 @@ impl Item {
 
 impl Sets {
     pub(super) fn each(items: Vec<Item>) -> Self {
-        Self { spans: (0..items.len() as u32).map(|at| at..at + 1).collect(), items }
+        Self { spans: singles(0..items.len()).collect(), items }
     }
 
     /// A set of the siblings among `items`, which are occurrences of `found`, for each parent.
@@ -78,9 +78,9 @@ impl Sets {
 
     /// Adds a set for each of `items`.
     pub(super) fn extend(&mut self, items: impl Iterator<Item = Item>) {
-        let first = self.items.len() as u32;
+        let first = self.items.len();
         self.items.extend(items);
-        self.spans.extend((first..self.items.len() as u32).map(|at| at..at + 1));
+        self.spans.extend(singles(first..self.items.len()));
     }
 
     pub(super) fn repeat_last(&mut self) {
@@ -102,6 +102,11 @@ impl Sets {
             *span = kept_before[span.start as usize]..kept_before[span.end as usize];
         }
     }
+}
+
+/// A span of one for each of `indexes`.
+pub(super) fn singles(indexes: Range<usize>) -> impl Iterator<Item = Range<u32>> {
+    (indexes.start as u32..indexes.end as u32).map(|at| at..at + 1)
 }
 
 #[inline]

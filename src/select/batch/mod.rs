@@ -63,6 +63,11 @@ impl<'f> Foci<'f> {
         Self { items, places: &[], rows: &[] }
     }
 
+    /// Whether `code` gives each focus itself.
+    fn are(self, code: &Code) -> bool {
+        *code == Code::Context || (self.rows.is_empty() && matches!(code, Code::Column(0, _)))
+    }
+
     fn rows(self) -> impl Iterator<Item = usize> {
         (0..self.items.len()).map(move |at| self.rows.get(at).map_or(at, |&row| row as usize))
     }
@@ -148,7 +153,7 @@ impl<'s> Batch<'s> {
             Values::Nodes(sets) => sets.get(row).iter().try_for_each(|&item| {
                 let found = self.found(item);
                 add(match item.is_text || found.below().next().is_none() {
-                    true => Cell::Text(found.leaf_text(item.occurrence)?.into()),
+                    true => Cell::Text(self.text(item)?.into()),
                     false => Cell::Element(found, item.occurrence),
                 })
             }),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::items::{Item, Sets, part};
+use super::items::{Item, Sets, part, singles};
 use super::{Batch, Foci, Values};
 use crate::xml::name::Name;
 use crate::xml::render::Renderer;
@@ -188,10 +188,7 @@ impl<'s> Batch<'s> {
                 let values = self.scalars(code, Foci::on(&foci.items[..count.min(1)]))?;
                 Side { values, spans: vec![0..1; count] }
             }
-            _ => Side {
-                values: self.scalars(code, foci)?,
-                spans: (0..count as u32).map(|at| at..at + 1).collect(),
-            },
+            _ => Side { values: self.scalars(code, foci)?, spans: singles(0..count).collect() },
         })
     }
 

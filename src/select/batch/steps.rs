@@ -47,7 +47,7 @@ impl<'s> Batch<'s> {
                     spans: foci.rows().map(|row| spans[row].clone()).collect(),
                 })
             }
-            Code::Path(from, hops) if **from == Code::Context => {
+            Code::Path(from, hops) if foci.are(from) => {
                 self.follow(self.hop(foci, &hops[0], order)?, &hops[1..], order, foci)
             }
             Code::Path(from, hops) => self.follow(self.nodes(from, foci)?, hops, order, foci),
@@ -223,6 +223,11 @@ impl<'s> Batch<'s> {
             let stops = stops.as_mut().filter(|_| !alike[0].is_text)?;
             work += alike.len() * (stops.len() - 1);
             self.affords(work)?;
+            if let [Stop { is_selected: false, .. }] = stops[..] {
+                let end = sets.items.len() as u32;
+                sets.spans.resize(sets.spans.len() + alike.len(), end..end);
+                continue;
+            }
             // The usual step has one path to follow, and is worth loops of its own.
             if let [Stop { is_selected: false, .. }, Stop { found, is_one_each: true, .. }] = stops[..] {
                 sets.extend(alike.iter().map(|item| Item::new(found, item.occurrence)));
