@@ -1,10 +1,8 @@
 //! Bad input, limits, and runs that cannot finish.
 
-mod common;
-
 use std::io::Write;
 
-use common::{SPLITS, Scratch, convert, refuse};
+use crate::common::{SPLITS, Scratch, convert, refuse};
 use serde_json::{Value, json};
 
 const ITEMS: &[&str] = &["--record", "/l/e"];

@@ -1,8 +1,6 @@
 //! Records and columns chosen by XPath. Each case runs at several chunk sizes, which lead to different plans.
 
-mod common;
-
-use common::{Scratch, convert, refuse};
+use crate::common::{Scratch, convert, refuse};
 use serde_json::{Value, json};
 
 const PORT: &str = "<port code='KIV'><opened>2031-05-06</opened>\

@@ -1,9 +1,7 @@
 //! Dataset folders: parts, partitions, several tables and child tables.
 
-mod common;
-
-use common::lake::numbered;
-use common::{SPLITS, Scratch};
+use crate::common::lake::numbered;
+use crate::common::{SPLITS, Scratch};
 use parquet::file::metadata::ParquetMetaDataReader;
 use serde_json::json;
 
@@ -305,5 +303,17 @@ fn too_many_partitions_are_refused_however_the_rows_are_grouped() {
         assert_eq!(scratch.names(), ["in.xml"]);
         load("5").succeeds();
         std::fs::remove_dir_all(scratch.path("out")).unwrap();
+    }
+}
+
+#[test]
+fn a_pinned_schema_leaves_the_names_of_folders_as_they_are() {
+    for (option, folders) in [("--normalize", &["r", "r_m"][..]), ("--partition-by=_element", &["element=r"])]
+    {
+        let scratch = Scratch::new();
+        scratch.write("in.xml", "<d><r><m>1</m><m>2</m></r></d>");
+        let job = scratch.run(&["schema", "in.xml", "-r", "r"]).succeeds().stdout.clone();
+        scratch.write("job.toml", job).load(&["in.xml", "--job", "job.toml", option]).succeeds();
+        assert_eq!(Vec::from_iter(scratch.folders().as_object().unwrap().keys()), folders);
     }
 }

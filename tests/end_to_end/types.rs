@@ -1,8 +1,6 @@
 //! The Types options.
 
-mod common;
-
-use common::{Scratch, Table, convert, refuse};
+use crate::common::{Scratch, Table, convert, refuse};
 use serde_json::{Value, json};
 
 fn document(values: &[&str]) -> String {
@@ -66,6 +64,35 @@ fn formats_read_dates_and_times() {
 }
 
 #[test]
+fn a_format_reads_no_other_moment_than_was_written() {
+    let refused =
+        |value: &str, kind: &str| refuse(document(&[value]), &["-r", "r", "--type", &format!("v={kind}")]);
+    refused("2024111", "date(%Y%m%d)").says(&["`2024111`"]);
+    refused("1.2.2024 130", "timestamp(%d.%m.%Y %H%M)").says(&["130`"]);
+    refused("2024-05-06 10:11:12", "timestamp(%Y-%m-%d %H:%M:%s)").says(&["use %S"]);
+    refused("2024-05-06T10:11:12.1234567", "timestamp").says(&["timestamp_ns"]);
+    let short = json!(["2024-02-01T01:30:00"]);
+    reads(&["1.2.2024 0130"], &["--type", "v=timestamp(%d.%m.%Y %H%M)"], "Timestamp(µs)", short);
+    reads(&["19240101"], &["--type", "v=date(%C%y%m%d)"], "Date32", json!(["1924-01-01"]));
+    reads(&["10:05"], &["--type", "v=time"], "Time64(µs)", json!(["10:05:00"]));
+    let before = json!(["1969-12-31T23:59:58.500Z", "1969-12-31T23:59:59.500Z"]);
+    reads(&["-1.5", "-0.5"], &["--type", "v=timestamp(%s%.f)"], INSTANT, before);
+    let noon = Value::from(vec!["2024-07-01T12:00:00Z"; 3]);
+    let offsets = ["2024-07-01 13:00+0100", "2024-07-01 13:00+01:00", "2024-07-01 12:00Z"];
+    reads(&offsets, &["--type", "v=timestamp(%F %R%z)"], INSTANT, noon);
+    let literal = ["--type", "v=timestamp(%F %RZ)", "--timezone", "Europe/Paris"];
+    reads(&offsets[2..], &literal, INSTANT, json!(["2024-07-01T12:00:00Z"]));
+}
+
+#[test]
+fn a_zone_applies_to_the_last_day_too() {
+    let end = ["9999-12-31T12:00:00"];
+    reads(&end, &["--timezone", "Europe/Paris"], INSTANT, json!(["9999-12-31T11:00:00Z"]));
+    let beyond = table(&["9999-12-31T23:00:00"], &["--timezone", "America/New_York"]);
+    assert_eq!(beyond.rows[0]["v_offset"], -300);
+}
+
+#[test]
 fn a_declared_timestamp_takes_its_zone_from_the_data() {
     let local = json!(["2024-01-02T00:00:00", "2024-01-02T03:04:00"]);
     reads(&["2024-01-02", "2024-01-02T03:04"], &["--type", "v=timestamp"], "Timestamp(µs)", local);
@@ -107,6 +134,7 @@ fn marks_and_currency_are_read_in_inference_too() {
     reads(&["12,34,567"], &["--group-mark", ","], "Int64", json!([1234567]));
     reads(&["1\u{a0}000", "2 000"], &["--group-mark", " "], "Int64", json!([1000, 2000]));
     refuse(document(&["1.5"]), &["-r", "r", "--decimal-mark", ",", "--type", "v=double"]).says(&["`1.5`"]);
+    refuse(document(&["0.125"]), &["-r", "r", "--group-mark", ".", "--type", "v=double"]).says(&["`0.125`"]);
 }
 
 #[test]

@@ -1,5 +1,4 @@
 //! Runs the binary in a scratch folder, and reads Parquet back as JSON.
-#![allow(dead_code, reason = "each test binary uses a part")]
 
 pub mod lake;
 

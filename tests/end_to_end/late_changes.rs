@@ -1,10 +1,8 @@
 //! One pass with repairs gives what inferring the whole schema first gives.
 
-mod common;
-
 use std::io::Write;
 
-use common::{Scratch, Table};
+use crate::common::{Scratch, Table};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use xml2parquet::{Converter, Input, Options, RowGroupSize, Size};

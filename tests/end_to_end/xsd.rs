@@ -303,3 +303,18 @@ fn a_check_validates_against_the_schema_that_a_job_names() {
     shop("<item sku='a'><stock>1</stock></item>").unwrap();
     assert_eq!(shop("<item><stock>1</stock></item>").unwrap_err().kind(), xml2parquet::ErrorKind::Data);
 }
+
+#[test]
+#[cfg(feature = "validate")]
+fn base64_may_be_broken_over_lines() {
+    let schema = "<schema xmlns='http://www.w3.org/2001/XMLSchema'><element name='d'><complexType><sequence>\
+        <element name='a' type='base64Binary'/>\
+        <element name='b'><complexType><simpleContent><extension base='base64Binary'/></simpleContent></complexType></element>\
+        </sequence></complexType></element></schema>";
+    let scratch = crate::common::Scratch::new();
+    let check = |text: &str| {
+        scratch.write("d.xsd", schema).write("in.xml", format!("<d><a>{text}</a> <b>{text}</b></d>"));
+        scratch.run(&["check", "in.xml", "--xsd", "d.xsd"]).status
+    };
+    assert_eq!([check("\nQUJD\n  QUJD\n"), check("\n"), check("QUJD\nQU!D")], [0, 0, 1]);
+}

@@ -1,13 +1,11 @@
 //! Loads that add to a dataset: reruns, wider schemas, kills, two writers, and feeds.
 
-mod common;
-
 use std::io::Write;
 use std::path::Path;
 use std::time::Instant;
 
-use common::Scratch;
-use common::lake::{eventually, numbered};
+use crate::common::Scratch;
+use crate::common::lake::{eventually, numbered};
 use serde_json::json;
 
 fn plain(numbers: std::ops::Range<i64>) -> String {
@@ -289,7 +287,7 @@ fn values_that_were_respelled_do_not_evolve_into_strings() {
         assert_eq!(outcome.says(&["to string", "--overwrite"]).status, 1);
     }
     let options = ["--group-mark", ",", "--row-group-size", "1B"];
-    common::convert("<r><i>1,000</i><i>2</i><i>n/a</i></r>", &options)
+    crate::common::convert("<r><i>1,000</i><i>2</i><i>n/a</i></r>", &options)
         .is(json!([{"_text": "1,000"}, {"_text": "2"}, {"_text": "n/a"}]));
 }
 
@@ -333,7 +331,7 @@ fn an_input_that_could_not_be_fetched_is_not_taken_for_loaded() {
 fn a_url_that_was_not_found_is_loaded_once_it_is_there() {
     let (scratch, there) = (Scratch::new(), std::sync::Arc::new(std::sync::OnceLock::<String>::new()));
     let served = there.clone();
-    let url = common::serve(move |_| served.get().cloned()) + "/b.xml";
+    let url = crate::common::serve(move |_| served.get().cloned()) + "/b.xml";
     let arguments = ["a.xml", &url, "--append", "--on-error", "skip"];
     scratch.write("a.xml", plain(0..2)).load(&arguments).succeeds().says(&["404"]);
     there.set(plain(2..4)).unwrap();
@@ -380,5 +378,31 @@ fn a_later_load_need_not_have_the_items_or_the_keys_of_an_earlier() {
         }
         let (at_once, _) = scratch.convert(&["in", "-r", "r", flag, "t=@k,@v"]);
         assert_eq!(scratch.folders()[""], at_once.rows, "{flag}");
+    }
+}
+
+#[test]
+fn a_kind_of_record_keeps_its_name_in_later_loads_and_pinned_jobs() {
+    let scratch = Scratch::new();
+    scratch.write("1.xml", "<d xmlns:g='g' xmlns:c='c'><g:a/><c:a/></d>");
+    scratch.write("2.xml", "<d xmlns:g='g' xmlns:c='c'><c:a/><g:a/></d>");
+    let job = scratch.run(&["schema", "1.xml", "-r", "/d/*"]).succeeds().stdout.clone();
+    scratch.write("job.toml", job).load(&["1.xml", "-r", "/d/*"]).succeeds();
+    scratch.load(&["2.xml", "-r", "/d/*", "--append"]).succeeds();
+    let kinds = |rows: &serde_json::Value| {
+        Vec::from_iter(rows.as_array().unwrap().iter().map(|row| row["_element"].clone()))
+    };
+    assert_eq!(kinds(&scratch.folders()[""]), ["a", "c:a", "c:a", "a"]);
+    assert_eq!(kinds(&scratch.convert(&["2.xml", "--job", "job.toml"]).0.rows), ["c:a", "a"]);
+}
+
+#[test]
+fn a_flattened_field_that_comes_to_repeat_is_named_as_the_cause() {
+    for flatten in ["--flatten", "--flatten-lists"] {
+        let scratch = Scratch::new();
+        scratch.write("1.xml", "<d><r><l><n>1</n></l></r></d>");
+        scratch.write("2.xml", "<d><r><l><n>2</n></l><l><n>3</n></l></r></d>");
+        scratch.load(&["1.xml", "-r", "r", flatten]).succeeds();
+        scratch.load(&["2.xml", "-r", "r", flatten, "--append", "--evolve"]).says(&["l_n", "now repeats"]);
     }
 }

@@ -1,12 +1,10 @@
 //! XML that a column of another table holds or names.
 
-mod common;
-
 use std::sync::Arc;
 
+use crate::common::{Scratch, Table};
 use arrow_array::types::Int8Type;
 use arrow_array::{ArrayRef, Date64Array, DictionaryArray, RecordBatch, StringArray};
-use common::{Scratch, Table};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, LogicalType};
 use parquet::data_type::{ByteArrayType, FixedLenByteArrayType, Int96, Int96Type};

@@ -1,10 +1,8 @@
 //! Job files and pinned schemas.
 
-mod common;
-
 use std::io::Read;
 
-use common::Scratch;
+use crate::common::Scratch;
 use serde_json::json;
 use xml2parquet::{Converter, Input, Options};
 
@@ -161,7 +159,7 @@ fn a_required_input_must_be_there() {
 #[test]
 fn a_job_of_version_1_keeps_its_meaning() {
     let scratch = Scratch::new();
-    scratch.write("jobs/v1.toml", include_str!("data/job-v1.toml")).write("jobs/out/.keep", "").write(
+    scratch.write("jobs/v1.toml", include_str!("../data/job-v1.toml")).write("jobs/out/.keep", "").write(
         "jobs/data/a.dat",
         b"<log xmlns:x='urn:example:quality'><station name='Br\xfccke'>
             <reading site='north'><Day>04.05.2022</Day><Level>12,5</Level><Note>a</Note><Note> rising </Note></reading>
@@ -216,7 +214,7 @@ fn keyless_items_and_columns_added_to_prose_can_be_pinned() {
         ("<r v='1'><i>a <b>c</b></i></r>", &["-r", "i", "--add", "v=../@v"]),
     ] {
         let table = pinned(xml, options).convert(&["in.xml", "--job", "job.toml"]).0;
-        assert_eq!(table, common::convert(xml, options));
+        assert_eq!(table, crate::common::convert(xml, options));
     }
 }
 

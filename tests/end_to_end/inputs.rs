@@ -1,10 +1,8 @@
 //! Packed, piped and re-encoded inputs, from the command line.
 
-mod common;
-
 use std::io::Read;
 
-use common::{Scratch, convert, refuse};
+use crate::common::{Scratch, convert, refuse};
 use serde_json::json;
 
 fn gzip(text: &str) -> Vec<u8> {
@@ -116,7 +114,8 @@ fn odd_keys_in_a_listing_are_told_from_files_and_from_bad_credentials() {
         };
         let listing =
             format!("<ListBucketResult>{}</ListBucketResult>", objects.iter().map(entry).collect::<String>());
-        let endpoint = common::serve(move |target| target.contains("list-type").then(|| listing.clone()));
+        let endpoint =
+            crate::common::serve(move |target| target.contains("list-type").then(|| listing.clone()));
         let settings = [("AWS_ENDPOINT_URL", &*endpoint), ("AWS_SKIP_SIGNATURE", "true")];
         let output =
             Scratch::new().command(&["check", "--dry-run", url]).env_clear().envs(settings).output().unwrap();
@@ -153,4 +152,13 @@ fn a_missing_module_of_a_given_dtd_is_noted_without_a_prolog() {
     for record in ["r", "/d"] {
         assert!(scratch.convert(&["in.xml", "-r", record, "--dtd", "s.dtd"]).1.contains("gone.ent"));
     }
+}
+
+#[test]
+fn a_file_that_is_named_twice_is_noted() {
+    let scratch = Scratch::new();
+    scratch.write("in/a.xml", "<d><r/></d>").write("in/b/a.xml", "<d><r/></d>");
+    let (table, summary) = scratch.convert(&["in", "./in/a.xml", "-r", "r"]);
+    assert_eq!(table.rows.as_array().unwrap().len(), 3);
+    assert!(summary.contains("named more than once, and read each time: ./in/a.xml\n"), "{summary}");
 }

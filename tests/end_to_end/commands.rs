@@ -1,10 +1,8 @@
 //! `inspect`, `preview`, help, completions and the manual.
 
-mod common;
-
 use std::io::Write;
 
-use common::{Outcome, SPLITS, Scratch};
+use crate::common::{Outcome, SPLITS, Scratch};
 use serde_json::{Value, json};
 
 const SHOP: &str = "<shop><about>lamps</about>

@@ -1,8 +1,6 @@
 //! Which elements become rows: as `--record` says, or found unaided.
 
-mod common;
-
-use common::{Scratch, convert, refuse};
+use crate::common::{Scratch, convert, refuse};
 use serde_json::{Value, json};
 
 const LOG: &str = "<log><day n='1'><e>1</e><e k=''>2</e></day><night><e>3</e><x><e>4</e></x></night>\

@@ -1,9 +1,7 @@
 //! The Shape and Names options.
 
-mod common;
-
+use crate::common::{Scratch, Table, convert, refuse};
 use arrow_array::RecordBatchReader;
-use common::{Scratch, Table, convert, refuse};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::{Value, json};
@@ -337,4 +335,12 @@ fn only_the_values_of_a_map_are_filled_down() {
         convert("<d><r><t k='a' v='1'/><t/></r><r/></d>", &[MAP, &["--fill-down", field]].concat())
             .is(json!([{"t": [{"key": "a", "value": 1}, {"key": "", "value": 1}]}, {"t": []}]));
     }
+}
+
+#[test]
+fn a_field_can_take_the_name_of_one_that_is_dropped() {
+    let xml = "<d><r><name>Bob</name><title>Mr</title></r></d>";
+    convert(xml, &["-r", "r", "--drop", "name", "--rename", "title=name"]).is(json!([{"name": "Mr"}]));
+    let swap = ["-r", "r", "--drop", "name", "--rename", "title=name", "--rename", "name=title"];
+    convert(xml, &swap).is(json!([{"title": "Bob"}]));
 }

@@ -1,8 +1,6 @@
 //! The default mapping: shapes, names and types.
 
-mod common;
-
-use common::{Scratch, convert, refuse};
+use crate::common::{Scratch, convert, refuse};
 use serde_json::json;
 
 const ITEMS: &[&str] = &["--record", "/list/item"];
@@ -200,4 +198,21 @@ fn white_space_around_a_nil_and_ampersands_at_the_end_of_entities() {
         .is(json!([{"k": "AT&T", "_text": "AT&T"}]));
     convert(format!("{dtd}<l><e>&b;;</e></l>"), &["-r", "e", "-c", "x=string(.)"])
         .is(json!([{"x": "1&amp;"}]));
+}
+
+#[test]
+fn records_of_one_name_in_two_namespaces_are_two_kinds() {
+    let kinds = |records: &str| {
+        let table = convert(format!("<d xmlns:g='g' xmlns:h='g' xmlns:c='c'>{records}</d>"), &["-r", "/d/*"]);
+        table
+            .rows
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| row["_element"].clone())
+            .collect::<serde_json::Value>()
+    };
+    assert_eq!(kinds("<g:a/><c:a/><h:a/><c:b/><a/>"), json!(["a", "c:a", "a", "b", "{}a"]));
+    assert_eq!(kinds("<x:a xmlns:x='x'/><y:a xmlns:y='y'/><z:a xmlns:z='x'/>"), json!(["a", "y:a", "a"]));
+    assert_eq!(kinds("<a xmlns='v1'/><a xmlns='v2'/>"), json!([null, null]));
 }
