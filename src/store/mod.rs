@@ -4,6 +4,8 @@
 mod bucket;
 #[cfg(feature = "http")]
 mod download;
+#[cfg(feature = "cloud")]
+mod failure;
 #[cfg(feature = "http")]
 mod runtime;
 #[cfg(feature = "cloud")]

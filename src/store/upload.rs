@@ -7,7 +7,8 @@ use std::path::Path;
 
 use object_store::MultipartUpload;
 
-use super::bucket::{Bucket, Condition, failure};
+use super::bucket::{Bucket, Condition};
+use super::failure::failure;
 use super::runtime::{Pending, wait};
 use crate::error::Result;
 
