@@ -71,7 +71,7 @@ impl Declaration {
                     "only date, time and timestamp do; for numbers see --decimal-mark and --group-mark",
                 ));
         }
-        super::spelling::check_format(format, &self.kind)?;
+        super::moments::check_format(format, &self.kind)?;
         Ok(Self { format: Some(format.to_owned()), ..self })
     }
 }

@@ -14,12 +14,16 @@ pub struct Format {
     unseparated: Vec<String>,
     /// What it writes for some moment; `None` if a code is unknown.
     pub sample: Option<String>,
+    /// It ends in a lone `Z`, which strftime takes for text and everyone else for UTC.
+    pub spells_utc: bool,
 }
 
 impl Format {
     pub fn new(given: &str) -> Self {
         static UNSEPARATED: LazyLock<Regex> =
             LazyLock::new(|| Regex::new("(%[YymdjHIMS]){2,}").expect("the pattern is valid"));
+        static LONE_Z: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new("(%[^A-Za-z]*[A-Za-z]|[^A-Za-z%])Z$").expect("the pattern is valid"));
         // jiff lets `%y` override the century.
         let given = given.replace("%C%y", "%Y");
         let offset = ["%z", "%:z"].into_iter().find(|code| given.contains(code));
@@ -30,13 +34,9 @@ impl Format {
             variants: variants.filter(|variant| *variant != given).collect(),
             unseparated: UNSEPARATED.find_iter(&given).map(|found| found.as_str().to_owned()).collect(),
             sample: strtime::format(&given, &moment).ok(),
+            spells_utc: LONE_Z.is_match(&given),
             given,
         }
-    }
-
-    /// Whether it ends in a plain `Z`, which strftime takes for text and everyone else for UTC.
-    pub fn spells_utc(&self) -> bool {
-        self.given.ends_with('Z')
     }
 
     /// `None` if `value` does not fit, or if jiff would misread it.
@@ -46,7 +46,7 @@ impl Format {
             parts.second() == Some(59) && is_leap_second(value, |value| self.parts(value)?.second());
         // In `2024111`, nothing says whether the month or the day lacks a digit.
         let is_whole = |stretch: &String| parts.to_string(stretch).is_ok_and(|all| value.contains(&all));
-        let is_usual = self.sample.as_ref().is_some_and(|sample| sample.len() == value.len());
+        let is_usual = self.sample.as_ref().is_some_and(|sample| digits(sample).eq(digits(value)));
         (!is_leap && (is_usual || self.unseparated.iter().all(is_whole))).then_some(parts)
     }
 
@@ -58,6 +58,11 @@ impl Format {
             Some(parts)
         })
     }
+}
+
+/// For each byte, whether it is one.
+fn digits(text: &str) -> impl Iterator<Item = bool> {
+    text.bytes().map(|byte| byte.is_ascii_digit())
 }
 
 /// jiff reads second 60 as 59 and does not say so, so each `60` is tried for whether it is the `second`.

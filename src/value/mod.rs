@@ -7,6 +7,7 @@ mod facts;
 mod family;
 mod format;
 mod kind;
+mod moments;
 mod number;
 mod readings;
 mod runs;
@@ -19,8 +20,9 @@ pub use evidence::Evidence;
 pub use facts::Facts;
 pub use family::Family;
 pub use kind::Type;
+pub use moments::{SHORT_YEAR, zone};
 pub use readings::Readings;
-pub use spelling::{Respelled, SHORT_YEAR, Spelling, zone};
+pub use spelling::{Respelled, Spelling};
 pub use time::needs_nanos;
 
 use crate::scan::is_space;

@@ -81,6 +81,9 @@ fn a_format_reads_no_other_moment_than_was_written() {
     let offsets = ["2024-07-01 13:00+0100", "2024-07-01 13:00+01:00", "2024-07-01 12:00Z"];
     reads(&offsets, &["--type", "v=timestamp(%F %R%z)"], INSTANT, noon);
     let literal = ["--type", "v=timestamp(%F %RZ)", "--timezone", "Europe/Paris"];
+    let summer = ["--type", "v=timestamp(%F %R MESZ)", "--timezone", "Europe/Berlin"];
+    reads(&["2024-07-01 12:00 MESZ"], &summer, INSTANT, json!(["2024-07-01T10:00:00Z"]));
+    refused("2024111 0105+01:00", "timestamp(%Y%m%d %H%M%z)").says(&["`2024111"]);
     reads(&offsets[2..], &literal, INSTANT, json!(["2024-07-01T12:00:00Z"]));
 }
 
@@ -88,8 +91,8 @@ fn a_format_reads_no_other_moment_than_was_written() {
 fn a_zone_applies_to_the_last_day_too() {
     let end = ["9999-12-31T12:00:00"];
     reads(&end, &["--timezone", "Europe/Paris"], INSTANT, json!(["9999-12-31T11:00:00Z"]));
-    let beyond = table(&["9999-12-31T23:00:00"], &["--timezone", "America/New_York"]);
-    assert_eq!(beyond.rows[0]["v_offset"], -300);
+    let beyond = ["9999-12-31T23:00:00"];
+    reads(&beyond, &["--timezone", "America/New_York"], "Utf8", json!(beyond));
 }
 
 #[test]
