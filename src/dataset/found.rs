@@ -56,9 +56,12 @@ struct Node {
 impl Found {
     /// `plan` was made from `observed`.
     pub fn new(observed: &Observed, plan: &Plan) -> Self {
+        // A pinned schema may have named them in another order than they came.
+        let mut kinds = Vec::from_iter(observed.kinds.iter().cloned());
+        kinds.sort_by_cached_key(|kind| plan.kinds.index_of(kind));
         Self {
-            elements: plan.kinds.all.iter().cloned().collect(),
-            kinds: observed.kinds.iter().cloned().collect(),
+            elements: plan.kinds.names().cloned().collect(),
+            kinds,
             prefixes: observed.namespaces.clone(),
             record: Node::new(&Key::default(), &observed.root, Some(&plan.root)),
         }

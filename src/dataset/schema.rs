@@ -176,14 +176,13 @@ impl Changes {
             }
         }
         let lost = old.iter().filter(|field| left.contains_key(&*field.xpath));
-        self.impossible.extend(lost.map(|field| {
-            let is_its_list = |new: &&Field| match new.list {
-                true => field.xpath.strip_prefix(&new.xpath).is_some_and(|rest| rest.starts_with('/')),
-                false => new.xpath != field.xpath && unindexed(&new.xpath) == field.xpath,
-            };
-            let cause =
-                new.iter().find(is_its_list).map(|_| ", as what was flattened now repeats (see --list)");
-            format!("{above}{} is no longer a field{}", field.name, cause.unwrap_or_default())
+        let repeats = |new: &&Field| new.list || unindexed(&new.xpath) != new.xpath;
+        let lists: HashSet<_> = new.iter().filter(repeats).map(|new| unindexed(&new.xpath)).collect();
+        self.impossible.extend(lost.map(|Field { name, xpath, .. }| {
+            let mut ends = xpath.match_indices('/').map(|(end, _)| end).chain([xpath.len()]);
+            let is_in_list = ends.any(|end| lists.contains(&xpath[..end]));
+            let cause = if is_in_list { ", as what was flattened now repeats (see --list)" } else { "" };
+            format!("{above}{name} is no longer a field{cause}")
         }));
     }
 

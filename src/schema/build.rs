@@ -25,7 +25,7 @@ impl Plan {
     pub fn build(&self, shred: &Shred) -> Result<Batch> {
         let mut columns = Vec::with_capacity(self.template.columns.len());
         if let Some(label) = &self.element {
-            let name = |kind| self.kinds.of(kind).map(|name| &**name).unwrap_or_default();
+            let name = |kind| self.kinds.of(kind).unwrap_or_default();
             let names = StringArray::from_iter_values(shred.kinds.all.iter().map(name));
             let mut picks = Vec::with_capacity(shred.rows());
             shred.kinds.runs.iter().for_each(|&(kind, end)| picks.resize(end as usize, kind));

@@ -21,7 +21,7 @@ pub fn conform(shred: &mut Shred, declared: &Declared) -> Vec<(usize, Error)> {
     let pinning = declared.pinning.as_deref();
     let mut found =
         misfits(&mut shred.root, declared, "", pinning.is_some_and(|pinning| pinning.ignore_unknown));
-    let names = pinning.map(|pinning| &pinning.records).filter(|names| !names.all.is_empty());
+    let names = pinning.map(|pinning| &pinning.records).filter(|names| names.names().len() > 0);
     let refusal = |kind: &Kind| {
         names.filter(|names| names.of(kind).is_none()).map(|_| {
             Error::data(format!("the schema holds no record named {}", kind.local()))

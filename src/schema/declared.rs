@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::names::{KindNames, Prefixes};
+use super::kinds::KindNames;
+use super::names::Prefixes;
 use crate::shred::Derived;
 use crate::value::{Family, Type};
 use crate::xml::name::{Key, XSI_NAMESPACE};

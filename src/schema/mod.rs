@@ -4,6 +4,7 @@ mod build;
 mod change;
 mod conform;
 pub mod declared;
+mod kinds;
 mod names;
 mod observed;
 mod pinned;

@@ -1,11 +1,11 @@
 //! Unique names for fields, and the XPaths that say where they come from.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 
-use crate::shred::{ADDED_NAMESPACE, Kind};
+use crate::shred::ADDED_NAMESPACE;
 use crate::xml::name::{Key, XML_NAMESPACE};
 
 /// The names in use in one struct. SQL engines ignore case, so this does too.
@@ -42,41 +42,6 @@ impl Taken {
             });
         }
         names
-    }
-}
-
-/// What the kinds of record are called in `_element`.
-#[derive(Debug, Default, PartialEq)]
-pub struct KindNames {
-    pub all: IndexSet<Arc<str>>,
-    /// The index in `all` of each kind that has been seen. It is empty if they are pinned.
-    seen: HashMap<Kind, usize>,
-}
-
-impl KindNames {
-    /// The first to have a local name keeps it, so that no name changes as more are seen.
-    pub fn new(kinds: &IndexSet<Kind>) -> Self {
-        let (mut names, mut namesakes) = (Self::default(), HashMap::<_, Vec<&Kind>>::new());
-        for kind in kinds {
-            let earlier = namesakes.entry(kind.local()).or_default();
-            let index = match earlier.iter().find(|other| other.is_like(kind)) {
-                Some(other) => names.seen[other],
-                None if earlier.is_empty() => names.all.insert_full(kind.local().into()).0,
-                None => names.all.insert_full(kind.full_name().into()).0,
-            };
-            earlier.push(kind);
-            names.seen.insert(kind.clone(), index);
-        }
-        names
-    }
-
-    pub fn pinned(names: &[String]) -> Self {
-        Self { all: names.iter().map(|name| name.as_str().into()).collect(), ..Self::default() }
-    }
-
-    pub fn of(&self, kind: &Kind) -> Option<&Arc<str>> {
-        let pinned = || self.all.get(&*kind.full_name()).or_else(|| self.all.get(kind.local()));
-        self.seen.get(kind).map(|&index| &self.all[index]).or_else(pinned)
     }
 }
 

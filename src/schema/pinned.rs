@@ -5,7 +5,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::declared::{Declared, DeclaredText, Pin, Pinning};
-use super::names::{KindNames, Prefixes, Taken, below, stands_beside_prose};
+use super::kinds::KindNames;
+use super::names::{Prefixes, Taken, below, stands_beside_prose};
 use super::observed::{Observed, Seen};
 use super::plan::{Field, Plan};
 use crate::error::{Error, Result};
@@ -203,7 +204,7 @@ impl Plan {
         }
         PinnedSchema {
             ignore_unknown: false,
-            records: KindNames::new(&observed.kinds).all.iter().map(|name| name.to_string()).collect(),
+            records: KindNames::new(&observed.kinds).pins(),
             namespaces: self.prefixes.iter().map(|(prefix, uri)| (prefix.into(), uri.into())).collect(),
             fields,
             ..PinnedSchema::default()

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::declared::{Declared, DeclaredText};
-use super::names::{KindNames, Prefixes, Taken, below};
+use super::kinds::KindNames;
+use super::names::{Prefixes, Taken, below};
 use super::observed::{Observed, Seen};
 use super::rules::{Effect, Place, Rules};
 use crate::error::{Error, Result};
@@ -99,7 +100,7 @@ impl Plan {
             Field::new(Key::default(), Label::new("", ""), &observed.root, declared, 0, &prefixes, &record);
         let kinds =
             pinning.map_or_else(|| KindNames::new(&observed.kinds).into(), |pinning| pinning.records.clone());
-        let element = (kinds.all.len() > 1).then(|| Label::new("_element", roles::ELEMENT));
+        let element = (kinds.names().len() > 1).then(|| Label::new("_element", roles::ELEMENT));
         let mut plan = Self { root, kinds, element, prefixes, template: Batch::default() };
         plan.template = plan.build_empty();
         plan.fields().try_for_each(|field| field.check(rules))?;
@@ -110,7 +111,7 @@ impl Plan {
 
     /// The first record's name.
     pub fn first_kind(&self) -> Option<&str> {
-        self.kinds.all.first().map(|name| &**name)
+        self.kinds.names().next().map(|name| &**name)
     }
 
     /// The record and all its fields, each before those below it.

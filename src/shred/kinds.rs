@@ -49,21 +49,6 @@ impl Kind {
     pub fn local(&self) -> &str {
         self.name.split_once(':').map_or(&self.name, |(_, local)| local)
     }
-
-    /// For two with one local name. Writers of one schema share a namespace. Its versions share a prefix, or
-    /// stand alone in their documents.
-    pub fn is_like(&self, other: &Self) -> bool {
-        let both = self.namespace.as_ref().zip(other.namespace.as_ref());
-        self.name == other.name || (self.alone && other.alone) || both.is_none_or(|(own, other)| own == other)
-    }
-
-    /// What it is called if another kind has its local name.
-    pub fn full_name(&self) -> String {
-        match &self.namespace {
-            Some(uri) if !self.name.contains(':') => format!("{{{uri}}}{}", self.name),
-            _ => self.name.to_string(),
-        }
-    }
 }
 
 impl KindLog {

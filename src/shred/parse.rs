@@ -91,23 +91,24 @@ impl Shredder {
             source: self.sources.len() as u32 - 1,
         };
         let (entry, vouched) = (entry.0, bounds.vouched);
-        let run =
-            Parse { shredder: self, decoder, text, cursor, entry, vouched, room, rows_before, careful: None }
-                .run();
-        if run.rows > 0 {
-            self.spellings.kinds.extend(self.spellings.all[entry as usize].kind, self.starts.len());
-        }
-        run
+        Parse { shredder: self, decoder, text, cursor, entry, vouched, room, rows_before, careful: None }
+            .run()
     }
 }
 
 impl Parse<'_> {
     fn run(mut self) -> Run {
+        let mut kind = None;
         let fault = loop {
-            let Shredder { tokens, paths, starts, settings, .. } = &mut *self.shredder;
+            let Shredder { tokens, paths, starts, settings, spellings, .. } = &mut *self.shredder;
             let sprint =
                 Sprint { tokens: &tokens.all, paths, starts, text: self.text, cursor: &mut self.cursor };
-            let examined = match settings.backend.run(sprint) {
+            let halt = settings.backend.run(sprint);
+            // The records of a run have one spelling, which is not the entry's if they declare namespaces.
+            if kind.is_none() && starts.len() > self.rows_before {
+                kind = Some(spellings.kind_around(tokens.all[self.cursor.token as usize].spelled));
+            }
+            let examined = match halt {
                 Halt::Done => break None,
                 Halt::Unexpected => self.examine(),
                 Halt::RepeatedAttribute => Err(Setback::NeedsCare),
@@ -127,6 +128,9 @@ impl Parse<'_> {
                 }
             }
         };
+        if let Some(kind) = kind {
+            self.shredder.spellings.kinds.extend(kind, self.shredder.starts.len());
+        }
         let (Cursor { record, end, bytes, .. }, starts) =
             (self.cursor, &self.shredder.starts[self.rows_before..]);
         let last = starts.last().filter(|_| fault.is_none()).map_or(record, |&start| start as usize);

@@ -35,7 +35,7 @@ pub struct Spelling {
     /// Its occurrences are noted.
     pub sought: bool,
     /// For a record: the number of its kind.
-    pub kind: u32,
+    kind: u32,
     role: Role,
 }
 
@@ -152,8 +152,6 @@ impl Spellings {
         let (parent, qualified) = (spelling.parent, spelling.qualified.clone());
         let twin = self.add_element(parent, &qualified, scope.clone(), paths);
         self.rescoped.insert((id, scope.clone()), twin);
-        // A run of records is logged under the spelling that it is entered by, whose prefix may be unbound.
-        self.all[id as usize].kind = self.all[twin as usize].kind;
         twin
     }
 
@@ -192,6 +190,14 @@ impl Spellings {
         let path = paths.child(self.all[parent as usize].path, key, discarded);
         let id = self.push_for(paths, Spelling::new(Role::Attribute, name, &scope, parent, path));
         self.indexed(id)
+    }
+
+    /// The kind of the record that the element `id` is, or is in.
+    pub fn kind_around(&self, mut id: u32) -> u32 {
+        while self.all[id as usize].ancestors > 0 {
+            id = self.all[id as usize].parent;
+        }
+        self.all[id as usize].kind
     }
 
     /// The prefix that `id` is written with, or else one that is bound to its namespace.

@@ -385,7 +385,7 @@ fn a_later_load_need_not_have_the_items_or_the_keys_of_an_earlier() {
 fn a_kind_of_record_keeps_its_name_in_later_loads_and_pinned_jobs() {
     let scratch = Scratch::new();
     scratch.write("1.xml", "<d xmlns:g='g' xmlns:c='c'><g:a/><c:a/></d>");
-    scratch.write("2.xml", "<d xmlns:g='g' xmlns:c='c'><c:a/><g:a/></d>");
+    scratch.write("2.xml", "<d xmlns:g='g' xmlns:x='c'><x:a/><g:a/></d>");
     let job = scratch.run(&["schema", "1.xml", "-r", "/d/*"]).succeeds().stdout.clone();
     scratch.write("job.toml", job).load(&["1.xml", "-r", "/d/*"]).succeeds();
     scratch.load(&["2.xml", "-r", "/d/*", "--append"]).succeeds();

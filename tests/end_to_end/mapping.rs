@@ -214,5 +214,8 @@ fn records_of_one_name_in_two_namespaces_are_two_kinds() {
     };
     assert_eq!(kinds("<g:a/><c:a/><h:a/><c:b/><a/>"), json!(["a", "c:a", "a", "b", "{}a"]));
     assert_eq!(kinds("<x:a xmlns:x='x'/><y:a xmlns:y='y'/><z:a xmlns:z='x'/>"), json!(["a", "y:a", "a"]));
+    let redeclared = "<x:a xmlns:x='g'/><x:a xmlns:x='g'/><x:a xmlns:x='c'><b/></x:a>".repeat(20);
+    let expected = [&["a", "c:a"][..], &["a", "a", "c:a"].repeat(20)].concat();
+    assert_eq!(kinds(&format!("<g:a/><c:a/>{redeclared}")), json!(expected));
     assert_eq!(kinds("<a xmlns='v1'/><a xmlns='v2'/>"), json!([null, null]));
 }

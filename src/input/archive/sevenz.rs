@@ -85,8 +85,8 @@ impl Sequence for SevenZip {
             let unpacked = self.unpack(run[0], files, &mut |file, reader| {
                 if is_file(file) {
                     let member = member(file);
-                    visited = visit(&member, reader)?;
                     left.pop_front_if(|next| member.regular == next.regular && member.path == next.path);
+                    visited = visit(&member, reader)?;
                 }
                 Ok(visited == Visited::WantsMore && !left.is_empty())
             });
