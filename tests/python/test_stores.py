@@ -161,10 +161,16 @@ def test_a_kill_at_each_write_leaves_every_row_once(store, convert, tmp_path):
     assert status == 0 and survived > 5
 
 
-def test_of_two_writers_the_slower_adds_nothing(store, convert, tmp_path):
+@pytest.fixture
+def three_loads(tmp_path):
+    """The inputs 1.xml to 3.xml, and a temporary folder for a second writer."""
     for n in (1, 2, 3):
         (tmp_path / f"{n}.xml").write_bytes(records([n, n + 10]))
     (tmp_path / "other").mkdir()
+
+
+@pytest.mark.usefixtures("three_loads")
+def test_of_two_writers_the_slower_adds_nothing(store, convert, tmp_path):
     arguments, overtaken = ["-o", store.url("two"), "--append"], []
     convert("1.xml", *arguments)
 
@@ -179,10 +185,8 @@ def test_of_two_writers_the_slower_adds_nothing(store, convert, tmp_path):
     assert numbers(store, "two") == [1, 2, 3, 11, 12, 13]
 
 
+@pytest.mark.usefixtures("three_loads")
 def test_a_commit_whose_answer_is_lost_counts_though_another_follows(store, convert, tmp_path):
-    for n in (1, 2, 3):
-        (tmp_path / f"{n}.xml").write_bytes(records([n, n + 10]))
-    (tmp_path / "other").mkdir()
     arguments, puts = ["-o", store.url("lost"), "--append"], []
     convert("1.xml", *arguments)
 
